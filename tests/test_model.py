@@ -6,6 +6,7 @@ import pytest
 
 from mien import Detector, Landmarker, ModelError
 from mien._engine import Container
+from mien.formats.dlib_dat import DLIB_ARITHMETIC
 from synthetic import landmarker, random_cascade_xml, random_forests, written
 
 
@@ -96,6 +97,7 @@ def test_every_array_is_checked_for_presence_type_and_length(kind, models, tmp_p
         ("haar", "window_width", 0, 257, "window_width is 257, expected 3 to 256"),
         ("haar", "window_height", 0, 20.5, "whole number"),
         ("haar", "feature_type", 0, 2, "feature_type is 2"),
+        ("haar", "scale_factor", 0, 1, "scale_factor is 1, expected 1.001"),
         ("haar", "contrast_floor", 0, np.nan, "contrast_floor is nan"),
         *(
             ("haar", "features", 13 + side, value, "feature 1: rectangle")
@@ -147,6 +149,31 @@ def test_inconsistent_values(kind, name, index, value, cause, models, tmp_path):
     changed = models[kind].arrays[name].copy()
     changed[index] = value
     assert cause in refusal(models[kind], {**models[kind].arrays, name: changed}, tmp_path)
+
+
+@pytest.mark.parametrize("key", ["\ud800", "\x1b[2J"], ids=["surrogate", "terminal escape"])
+def test_card_keys_must_be_printable(key, models, tmp_path):
+    card = np.frombuffer(json.dumps({key: 1}).encode(), np.uint8)
+    assert "unprintable key" in refusal(models["haar"], {**models["haar"].arrays, "card": card}, tmp_path)
+
+
+def test_a_small_model_is_not_decoded_into_gigabytes(tmp_path):
+    coordinates, trees, leaves, size = 2**15, 17, 2**10, 32
+    mean, [level] = random_forests(0, points=coordinates // 2, levels=1, trees=0)
+    coded = level._replace(
+        splits=np.zeros((trees, 3, leaves - 1), np.int16),
+        leaves=None,
+        codes=np.zeros((trees, leaves, size), np.uint8),
+        scales=np.zeros(2 * size, np.float32),
+        directions=np.zeros((size, coordinates, 2), np.int16),
+        constants=mean,
+    )
+    model = landmarker(mean, [coded], **DLIB_ARITHMETIC)
+    with pytest.raises(ValueError, match=r"model\.dat: the leaves cannot be decoded"):
+        model.save(tmp_path / "model.dat")
+    with pytest.raises(ValueError, match="the leaves cannot be decoded"):
+        model.compact(16)
+    assert model.compact(size).to_bytes() == model.to_bytes()
 
 
 def test_an_unknown_suffix_writes_nothing(models, tmp_path):

@@ -1,6 +1,7 @@
 #include "check.hpp"
 #include "mien/core/container.hpp"
 #include "mien/core/threads.hpp"
+#include "mutate.hpp"
 
 namespace mien::test {
 namespace {
@@ -50,14 +51,23 @@ TEST(every_flipped_bit_is_refused) {
 }
 
 TEST(a_bad_table_is_refused_despite_a_right_checksum) {
-  constexpr size_t kHeader = 64, kChecksum = 24;
-  // The name's end, the type's kind and size, and the low and high bytes of the offset and the count.
-  for (size_t field : {45, 46, 47, 48, 55, 56, 63}) {
+  constexpr size_t kHeader = 64;
+  // The name's ends, the type's kind and size, and the low and high bytes of the offset and the count.
+  for (size_t field : {0, 45, 46, 47, 48, 55, 56, 63}) {
     auto bytes = sample_file();
     bytes[kHeader + field] = 255;
-    const uint64_t sum = checksum(&bytes[kHeader], bytes.size() - kHeader);
-    std::memcpy(&bytes[kChecksum], &sum, sizeof(sum));
+    reseal(bytes);
     CHECK_FOR(is_refused(bytes, "entry 0"), field);
+  }
+}
+
+TEST(arrays_may_share_neither_bytes_nor_a_name) {
+  constexpr size_t kFirstEntry = 64, kSecondEntry = 128, kName = 0, kOffset = 48;
+  for (size_t field : {kName, kOffset}) {
+    auto bytes = sample_file();
+    std::memcpy(&bytes[kSecondEntry + field], &bytes[kFirstEntry + field], 8);
+    reseal(bytes);
+    CHECK_FOR(is_refused(bytes, field == kName ? "two arrays are named 'shorts'" : "entry 1"), field);
   }
 }
 

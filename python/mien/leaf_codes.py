@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mien.forests import Level
 
 DEFAULT_LEAF_BYTES = 56
+MAX_DECODED_BYTES = 2**31
 _MIDDLE = 7.5
 _SHIFTS = np.array([0, 4, 8, 12], np.uint16)[:, None]
 _UNIT_LENGTH = 32767
@@ -19,12 +20,26 @@ def check_leaf_bytes(leaf_bytes: int) -> None:
         raise ValueError(f"leaf_bytes must be 16 to 1024, got {leaf_bytes}")
 
 
+def check_decodable(levels: Sequence[Level]) -> None:
+    """A code of 16 bytes can stand for thousands of points, so a small model can be too large to decode."""
+    size = sum(
+        len(level.splits) * 2**level.depth * level.constants.nbytes
+        for level in levels
+        if level.constants is not None
+    )
+    if size > MAX_DECODED_BYTES:
+        raise ValueError(
+            f"the leaves cannot be decoded: {size:,} bytes are over the limit of {MAX_DECODED_BYTES:,}"
+        )
+
+
 def encode_levels(levels: Sequence[Level], leaf_bytes: int) -> list[Level]:
     """Code the leaves in at most ``leaf_bytes`` each, on average."""
     check_leaf_bytes(leaf_bytes)
     # Sizes go in steps of 16. Early levels gain most from the larger one.
     larger = len(levels) * (leaf_bytes % 16) // 16
     sizes = [leaf_bytes // 16 * 16 + 16 * (index < larger) for index in range(len(levels))]
+    check_decodable([level for level, size in zip(levels, sizes, strict=True) if level.code_bytes > size])
     return [encode(level, size) for level, size in zip(levels, sizes, strict=True)]
 
 

@@ -42,6 +42,8 @@ def read_card(container: Container) -> Card:
         raise ModelError(f"the card cannot be read: {error}") from None
     if not isinstance(card, dict):
         raise ModelError("the card is not a JSON object")
+    if unprintable := [key for key in card if not key.isprintable()]:
+        raise ModelError(f"the card has the unprintable key {unprintable[0]!r:.60}")
     return card
 
 

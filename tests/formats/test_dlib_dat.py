@@ -42,6 +42,7 @@ BAD_FILES = {
     "not a number in dlib's binary encoding": b"\x01\x01" + b"hello" * 4,
     "the bz2 stream ends early": bz2.compress(FILE)[:-20],
     "damaged bz2 stream": b"BZh9" + bytes(40),
+    "the limit for an archive of its size": bz2.compress(FILE) + bz2.compress(bytes(2**20)) * 20,
     "does not hold a dlib shape predictor": bz2.compress(b"hello"),
 }
 

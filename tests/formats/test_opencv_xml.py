@@ -87,6 +87,13 @@ BAD_FILES = {
 }
 
 
+@pytest.mark.parametrize("definition", ['<!ENTITY e "text">', '<!ATTLIST _ a CDATA "text">'])
+def test_definitions_that_could_expand_are_refused(definition, tmp_path):
+    text = EDGE.replace("<opencv_storage>", f"<!DOCTYPE opencv_storage [{definition}]><opencv_storage>")
+    with pytest.raises(ModelError, match=r"model\.xml: .*no DOCTYPE definitions"):
+        Detector.load(written(tmp_path, text))
+
+
 @pytest.mark.parametrize("cause", BAD_FILES)
 def test_bad_files_give_the_path_and_the_cause(cause, tmp_path):
     with pytest.raises(ModelError, match=rf"model\.xml: .*{cause}"):

@@ -8,10 +8,12 @@ import numpy as np
 from mien import _engine
 from mien.errors import ModelError
 from mien.forests import ARRAY_TYPES, KIND, Level, read_levels, with_levels
-from mien.leaf_codes import decode
+from mien.leaf_codes import check_decodable, decode
 from mien.model import Arrays, pack
 
 MAX_BYTES = 2**31
+# Trained leaves hardly compress, but two kilobytes of bzip2 can hold MAX_BYTES of zeros.
+_FREE_UNPACKED_BYTES, _MOST_COMPRESSION = 2**24, 100
 # dlib's way of reading an image, which an imported model keeps and an exported one must have.
 DLIB_ARITHMETIC = {
     "grey_formula": 1,
@@ -40,6 +42,7 @@ def read_shape_predictor(path: Path, compressed: bool) -> _engine.Container:
 
 
 def _decompress(path: Path) -> bytearray:
+    limit = min(MAX_BYTES, _FREE_UNPACKED_BYTES + _MOST_COMPRESSION * path.stat().st_size)
     data = bytearray()
     try:
         with bz2.open(path) as file:
@@ -47,8 +50,8 @@ def _decompress(path: Path) -> bytearray:
                 data += chunk
                 if not data.startswith(b"\x01\x01"):
                     raise ModelError("the archive does not hold a dlib shape predictor")
-                if len(data) > MAX_BYTES:
-                    raise ModelError(f"unpacks to over the limit of {MAX_BYTES:,} bytes")
+                if len(data) > limit:
+                    raise ModelError(f"unpacks to over {limit:,} bytes, the limit for an archive of its size")
     except EOFError:
         raise ModelError("truncated: the bz2 stream ends early") from None
     except OSError as error:
@@ -61,5 +64,7 @@ def write_shape_predictor(arrays: Arrays) -> memoryview:
         raise ValueError(
             'this model reads images in a way that dlib cannot; train it with export="dlib" or -o X.dat'
         )
-    levels = [Level(*level[:3], leaves=decode(level)) for level in read_levels(arrays)]
+    stored = read_levels(arrays)
+    check_decodable(stored)
+    levels = [Level(*level[:3], leaves=decode(level)) for level in stored]
     return _engine.ShapeModel(with_levels({}, arrays, levels)).to_dlib().data

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from mien._engine import Container
 from mien.errors import ModelError
@@ -29,15 +29,30 @@ T = TypeVar("T")
 def read_cascade(path: Path) -> Container:
     if path.stat().st_size > MAX_BYTES:
         raise ModelError(f"over the limit of {MAX_BYTES:,} bytes")
-    try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise ModelError(f"truncated or malformed XML: {error}") from None
+    root = _parse(path.read_bytes().lstrip())
     if root.tag != "opencv_storage" or not len(root):
-        raise ModelError(f"not an OpenCV cascade: expected a filled <opencv_storage>, found <{root.tag}>")
+        raise ModelError(f"not an OpenCV cascade: expected a filled <opencv_storage>, found <{root.tag:.60}>")
     stages = _old_layout(root[0]) if root[0].find("size") is not None else _new_layout(root[0])
     card = {"imported_from": "opencv", "source": path.name, "box_style": "opencv"}
     return stages.pack(card, OPENCV_ARITHMETIC | OPENCV_DEFAULTS)
+
+
+def _parse(data: bytes) -> Element:
+    def refuse_definitions(*_: object) -> None:
+        raise ValueError("a cascade has no DOCTYPE definitions")
+
+    # ElementTree's own parser expands entities and default attributes, with which a small file fills memory.
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse_definitions
+    try:
+        parser.Parse(data, True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise ModelError(f"truncated or malformed XML: {error}") from None
+    return builder.close()
 
 
 def _child(parent: Element, tag: str) -> Element:

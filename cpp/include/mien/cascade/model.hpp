@@ -6,6 +6,7 @@
 #include "mien/core/container.hpp"
 #include "mien/image/grey.hpp"
 #include "mien/image/integral.hpp"
+#include "mien/image/pyramid.hpp"
 
 namespace mien {
 
@@ -63,7 +64,7 @@ class CascadeModel {
     contrast_floor = container.number("contrast_floor", 0, 128);
     dense_from_scale = container.number("dense_from_scale", 0, DBL_MAX);
     skips_after_reject = container.integer("skips_after_reject", 0, 1);
-    scale_factor = container.number("scale_factor", 1, DBL_MAX);
+    scale_factor = container.number("scale_factor", kMinScaleFactor, DBL_MAX);
     min_score = container.number("min_score", -DBL_MAX, DBL_MAX);
     features = container.get<int32_t, Feature>("features");
     weights = container.bounded("weights", kLargest);

@@ -1,12 +1,14 @@
 // The .mien file: named, typed, aligned arrays behind a checksum. docs/formats.md gives the layout.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -166,7 +168,7 @@ class Container {
   }
 
   void check_kind(std::string_view kind) const {
-    check_model(text("kind") == kind, "it holds a ", text("kind"), ", expected a ", kind);
+    check_model(text("kind") == kind, "it holds a ", text("kind").substr(0, 60), ", expected a ", kind);
   }
 
  private:
@@ -197,6 +199,12 @@ class Container {
                 "the header is damaged");
   }
 
+  static bool has_plain_name(const Entry& entry) {
+    const auto is_plain = [](char letter) { return letter == 0 || (letter >= ' ' && letter <= '~'); };
+    return entry.name[sizeof(entry.name) - 1] == 0 &&
+           std::all_of(std::begin(entry.name), std::end(entry.name), is_plain);
+  }
+
   static Container verified(Buffer<uint8_t> bytes, const Header& header) {
     check_model(checksum(bytes.data() + sizeof(Header), bytes.size() - sizeof(Header)) == header.checksum,
                 "damaged: the checksum does not match");
@@ -205,13 +213,19 @@ class Container {
 
   Container(Buffer<uint8_t> bytes, const Header& header)
       : bytes_(std::make_shared<const Buffer<uint8_t>>(std::move(bytes))) {
+    // Arrays that shared their bytes could add up to far more than the file when they are copied.
+    size_t free_from = sizeof(Header) + header.arrays * sizeof(Entry);
+    std::set<std::string> names;
     for (size_t i = 0; i < header.arrays; ++i) {
       Entry entry;
       std::memcpy(&entry, bytes_->data() + sizeof(Header) + i * sizeof(Entry), sizeof(Entry));
-      check_model(entry.name[sizeof(entry.name) - 1] == 0 && entry.type.valid() &&
+      check_model(has_plain_name(entry) && entry.type.valid() && entry.offset >= free_from &&
                       entry.offset % kAlignment == 0 && entry.offset <= header.size &&
                       entry.count <= (header.size - entry.offset) / entry.type.size,
                   "entry ", i, " of the array table is damaged");
+      // Otherwise one reader could check the first array of a name, and another use the last.
+      check_model(names.insert(entry.name).second, "two arrays are named '", entry.name, "'");
+      free_from = entry.offset + entry.count * entry.type.size;
       arrays_.push_back({entry.name, entry.type, bytes_->data() + entry.offset, entry.count});
     }
   }
