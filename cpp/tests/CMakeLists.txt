@@ -1,4 +1,4 @@
-set(suites core image scan group fit training)
+set(suites core image scan group fit training fuzz concurrency)
 list(TRANSFORM suites APPEND _test.cpp OUTPUT_VARIABLE sources)
 # One binary, which also shows that the headers link from several translation units.
 add_executable(engine_tests main.cpp ${sources})
@@ -6,6 +6,8 @@ mien_own_target(engine_tests)
 foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND engine_tests ${suite}_test.cpp)
 endforeach()
+# The damaged files are a few kilobytes long, so a block of this size comes from an unchecked count.
+set_tests_properties(fuzz PROPERTIES ENVIRONMENT ASAN_OPTIONS=max_allocation_size_mb=64)
 
 add_executable(write_samples write_samples.cpp)
 mien_own_target(write_samples)

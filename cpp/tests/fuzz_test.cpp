@@ -1,0 +1,128 @@
+// A damaged model must throw ModelError as it loads, or else run. It tells most under ASan and UBSan.
+// MIEN_FUZZ_ROUNDS sets the number of damaged files per test and instruction set.
+#include <cstdlib>
+
+#include "check.hpp"
+#include "mien/cascade/detect.hpp"
+#include "mien/shape/dlib_format.hpp"
+#include "mien/shape/dlib_writer.hpp"
+#include "mien/shape/fit.hpp"
+#include "models.hpp"
+#include "mutate.hpp"
+
+namespace mien::test {
+namespace {
+
+// A kind of model needs a sample, a `run` and a TEST that calls `fuzz_container`.
+
+Container sample_cascade(Random& random) {
+  CascadeRecipe recipe;
+  recipe.window = {random.between(6, 30), random.between(6, 30)};
+  recipe.lbp = random.between(0, 2) == 0;
+  recipe.tilted = random.between(0, 1);
+  recipe.stages = random.between(1, 6);
+  recipe.trees = random.between(1, 3);
+  recipe.nodes = random.between(1, 3);
+  return random_cascade(random, recipe);
+}
+
+void run(const Cascade& cascade, GreyView image) {
+  DetectOptions options;
+  options.min_score = -HUGE_VAL;
+  for (const auto& [box, score] : detect(cascade, image, options))
+    CHECK(std::isfinite(score) && box.x + box.width <= image.width && box.y + box.height <= image.height);
+  CHECK(!std::isnan(classify(cascade, image)));
+}
+
+ShapeRecipe small_shape_recipe(Random& random) {
+  ShapeRecipe recipe;
+  recipe.points = random.between(1, 9);
+  recipe.pool = random.between(1, 20);
+  recipe.trees = random.between(1, 5);
+  recipe.depth = random.between(1, 3);
+  return recipe;
+}
+
+Container sample_shape_model(Random& random) {
+  ShapeRecipe recipe = small_shape_recipe(random);
+  recipe.code_bytes = 16 * random.between(0, 2);
+  recipe.starts = random.between(1, 3);
+  recipe.as_dlib = random.between(0, 1);
+  return random_shape_model(random, recipe);
+}
+
+void run(const ShapeModel& model, GreyView image) {
+  const std::vector<Box> boxes{{4, 4, 30, 30}, {-20, 10, 90, 70}};
+  CHECK(fit(model, image, boxes).size() == boxes.size() * model.mean.size());
+}
+
+/// `damaged(random)` returns a container, or throws ModelError. Each round has its own seed.
+template <class Model, class Damaged>
+void fuzz(const Damaged& damaged) {
+  const char* setting = std::getenv("MIEN_FUZZ_ROUNDS");
+  const int rounds = setting ? std::stoi(setting) : 1500;
+  Random noise(0);
+  Picture picture(noise, {47, 38});
+  picture.blot(noise);
+  int loaded = 0;
+  for (int round = 0; round < rounds; ++round) {
+    Random random(round * 8 + static_cast<int>(static_cast<Target>(active_target())));
+    std::optional<Model> model;
+    try {
+      model.emplace(damaged(random));
+      ++loaded;
+      run(*model, picture.view);
+    } catch (const std::exception& error) {
+      CHECK_FOR(!model && dynamic_cast<const ModelError*>(&error), round, error.what());
+    }
+  }
+  // Damage that is always or never refused would leave the kernels or the checks untried.
+  CHECK_FOR(loaded > 0 && loaded < rounds, loaded);
+}
+
+template <class Model>
+void fuzz_container(Container (*sample)(Random&)) {
+  fuzz<Model>([&](Random& random) {
+    Container container = sample(random);
+    if (random.between(0, 2)) {
+      for (int left = random.between(1, 4); left--;) container = mutate_array(random, container);
+      return container;
+    }
+    Bytes bytes = bytes_of(container);
+    for (int left = random.between(1, 3); left--;) mutate_bytes(random, bytes);
+    if (random.between(0, 7)) reseal(bytes);
+    return Container::from_bytes(bytes);
+  });
+}
+
+/// `original` with the arrays that a .dat file holds replaced by those of `file`.
+Container with_dlib_arrays(const Container& original, const Bytes& file) {
+  const DlibArrays read = DlibReader(file).read();
+  std::vector<NamedArray> arrays = original.arrays();
+  for (const NamedArray& fresh :
+       {NamedArray::of("mean_shape", read.mean_shape), NamedArray::of("levels", read.levels),
+        NamedArray::of("anchors", read.anchors), NamedArray::of("offsets", read.offsets),
+        NamedArray::of("splits", read.splits), NamedArray::of("leaves", read.leaves)}) {
+    *std::find_if(arrays.begin(), arrays.end(), [&](auto& old) { return old.name == fresh.name; }) = fresh;
+  }
+  return Container::pack(arrays);
+}
+
+TEST(damaged_cascades) { fuzz_container<Cascade>(sample_cascade); }
+
+TEST(damaged_shape_models) { fuzz_container<ShapeModel>(sample_shape_model); }
+
+TEST(damaged_dlib_files) {
+  fuzz<ShapeModel>([](Random& random) {
+    ShapeRecipe recipe = small_shape_recipe(random);
+    recipe.as_dlib = true;
+    const ShapeModel model(random_shape_model(random, recipe));
+    Bytes bytes = DlibWriter().write(model);
+    for (int left = random.between(1, 3); left--;) mutate_bytes(random, bytes);
+    // A copy has no spare capacity, in which a read past the end would go unseen.
+    return with_dlib_arrays(model.container, Bytes(bytes));
+  });
+}
+
+}  // namespace
+}  // namespace mien::test
