@@ -89,3 +89,27 @@ def test_bad_files_are_named(tmp_path):
         as_pixels(written(tmp_path, "hello", "text.png"))
     with pytest.raises(ImageError, match=r"half\.png: .*truncated"):
         as_pixels(written(tmp_path, cv2.imencode(".png", RGB)[1].tobytes()[:200], "half.png"))
+
+
+@pytest.mark.parametrize("size", [(20_000, 15_000), (60_000, 60_000)])
+@pytest.mark.filterwarnings("ignore:Image size")
+def test_a_file_over_the_limit_is_refused_by_its_header(size, tmp_path):
+    path = written(tmp_path, "P5 {} {} 255\n".format(*size), "huge.pgm")
+    with pytest.raises(ImageError, match=r"huge\.pgm: .* over the limit of 268,435,456 pixels"):
+        as_pixels(path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_200_megapixels_are_within_the_limit(tmp_path):
+    assert image_size(written(tmp_path, "P5 16384 12288 255\n", "large.pgm")) == (16384, 12288)
+
+
+@pytest.mark.parametrize("pixels", [texture(2, 701, 403, 3), texture(3, 701, 403) * np.uint16(257)])
+def test_a_picture_of_several_bands_is_copied_whole(pixels):
+    np.testing.assert_array_equal(as_pixels(Image.fromarray(pixels)), as_pixels(pixels), strict=True)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_damaged_exif_data_is_ignored(suffix, tmp_path):
+    Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0no TIFF header")
+    assert as_pixels(tmp_path / f"a.{suffix}").shape == RGB.shape
