@@ -1,7 +1,7 @@
 """Writing files so that a reader never sees half of one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,9 +23,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def write_bytes(path: PathLike, data: bytes | memoryview) -> None:
-    """Write ``data`` atomically, and make it durable before it takes the name."""
+    write_pieces(path, [data])
+
+
+def write_pieces(path: PathLike, pieces: Iterable[bytes | memoryview]) -> None:
+    """Write atomically, and make the data durable before it takes the name."""
     with replacing(path) as scratch, scratch.open("wb") as file:
-        file.write(data)
+        file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
 
@@ -34,6 +38,15 @@ def check_can_write(path: PathLike) -> None:
     """Raise now what writing ``path`` would raise after a long job."""
     if Path(path).is_dir():
         raise IsADirectoryError(f"{path}: is a folder, expected a file name")
-    folder = next(parent for parent in Path(path).resolve().parents if parent.exists())
+    _check_nearest_folder(path, Path(path).resolve().parent)
+
+
+def check_can_fill(folder: PathLike) -> None:
+    """As `check_can_write`, for a folder that files are to be written in."""
+    _check_nearest_folder(folder, Path(folder).resolve())
+
+
+def _check_nearest_folder(path: PathLike, wanted: Path) -> None:
+    folder = next(each for each in (wanted, *wanted.parents) if each.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise PermissionError(f"{path}: cannot be written, because {folder} is not a writable folder")

@@ -1,16 +1,16 @@
 """Reading and writing labelled datasets. A format is one module here, named in `FORMATS` or in `recognise`."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from mien.dataset import Dataset
+from mien.dataset import Dataset, LabelledImage
 from mien.errors import DatasetError
-from mien.files import PathLike, write_bytes
+from mien.files import PathLike, write_pieces
 from mien.formats.labels import arrays, coco, csv_table, imglab, pts, recognise, tps, vec
 from mien.formats.labels.backgrounds import read_backgrounds
 from mien.formats.labels.draft import Draft, Options, check_exists
@@ -18,10 +18,18 @@ from mien.formats.labels.export import Export, Feature
 from mien.formats.labels.folders import list_images
 from mien.images import ImageLike
 
-__all__ = ["check_writable", "list_images", "read_backgrounds", "read_dataset", "write_dataset"]
+__all__ = [
+    "WRITABLE_SUFFIXES",
+    "check_writable",
+    "list_images",
+    "read_backgrounds",
+    "read_dataset",
+    "write_dataset",
+    "write_labels",
+]
 
 Reader = Callable[[Path, Draft], None]
-Writer = Callable[[Export], str]
+Writer = Callable[[Export], Iterator[str]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ FORMATS = {
     ".vec": Format(vec.read),
     **dict.fromkeys(recognise.LIST_SUFFIXES, Format(recognise.read_list)),
 }
+WRITABLE_SUFFIXES = tuple(suffix for suffix, known in FORMATS.items() if known.write)
 
 
 def read_dataset(
@@ -127,22 +136,27 @@ def write_dataset(dataset: Dataset, path: PathLike) -> list[str]:
     list of str
         A notice for each thing that the format could not hold as it was. Show them to the user.
     """
+    return write_labels(dataset.images, dataset.point_names, path)
+
+
+def write_labels(images: Iterable[LabelledImage], point_names: Sequence[str], path: PathLike) -> list[str]:
+    """As `write_dataset`, an image at a time. ``images`` is gone over several times."""
     check_writable(path)
     suffix = Path(path).suffix.lower()
     target = FORMATS[suffix]
     assert target.write is not None
-    export = Export(dataset, Path(path).parent)
-    text = target.write(export)
-    write_bytes(path, text.encode("utf-8", "surrogateescape"))
+    export = Export(images, point_names, Path(path).parent)
+    write_pieces(path, (text.encode("utf-8", "surrogateescape") for text in target.write(export)))
     lost = [feature for feature in target.cannot_hold if export.has(feature)]
     return [f"{suffix} cannot hold {feature.value}: they are left out" for feature in lost] + export.notices
 
 
 def check_writable(path: PathLike) -> None:
     """Raise `DatasetError` unless `write_dataset` can write a file of this name."""
-    writable = [suffix for suffix, known in FORMATS.items() if known.write]
-    if Path(path).suffix.lower() not in writable:
-        raise DatasetError(f"{path}: labels can be written to a file ending in {', '.join(writable)}")
+    if Path(path).suffix.lower() not in WRITABLE_SUFFIXES:
+        raise DatasetError(
+            f"{path}: labels can be written to a file ending in {', '.join(WRITABLE_SUFFIXES)}"
+        )
     if Path(path).is_dir():
         raise DatasetError(f"{path}: is a folder, expected a file name")
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien.files import PathLike
-from mien.formats.labels.draft import check_exists, checked_size
+from mien.formats.labels.draft import check_exists, checked_header
 from mien.formats.labels.folders import list_images
 from mien.formats.labels.image_finder import ImageFinder
 from mien.formats.labels.problems import LabelError, Problems
@@ -47,7 +47,7 @@ def read_backgrounds(source: PathLike | Iterable[ImageLike]) -> list[Path | NDAr
         for place, given in _entries(source, problems):
             with problems.at(place):
                 images.append(Path(given) if isinstance(given, str | os.PathLike) else as_pixels(given))
-                checked_size(images[-1])
+                checked_header(images[-1])
         if not images and not problems:
             raise LabelError("has no images")
     problems.raise_if_any()

@@ -1,7 +1,8 @@
 """COCO JSON, with two keys of our own on an annotation: ``keypoint_weights`` and ``tps``."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ _VISIBLE = 2
 def read(path: Path, draft: Draft) -> None:
     document = _parse(path)
     categories = {str(entry.get("id")): entry for _, entry in _entries(document, "categories", path, draft)}
+    # Spelled once, because a name may be any JSON value, of any size.
+    category_names = {key: str(entry.get("name", key)) for key, entry in categories.items()}
     images = _read_images(document, path, draft)
     used: dict[str, Entry] = {}
     for place, entry in _entries(document, "annotations", path, draft):
@@ -30,9 +33,8 @@ def read(path: Path, draft: Draft) -> None:
                 raise LabelError(f"no image has the id {image_id:.60}")
             if "category_id" not in entry and len(categories) == 1:
                 [category_id] = categories
-            category = categories.get(category_id, {})
-            if draft.accepts(str(category.get("name", category_id))):
-                used[category_id] = category
+            if draft.accepts(category_names.get(category_id, category_id)):
+                used[category_id] = categories.get(category_id, {})
                 _read_annotation(entry, images[image_id], place)
     for category in used.values():
         if names := category.get("keypoints"):
@@ -120,22 +122,37 @@ def _read_specimen(entry: object) -> Specimen:
     raise LabelError(f'"tps" must have "keys", "curves" and "outlines", got {entry!r:.60}')
 
 
-def write(export: Export) -> str:
-    images: list[Entry] = []
-    annotations: list[Entry] = []
-    for image_id, labelled in enumerate(export.dataset, 1):
+def write(export: Export) -> Iterator[str]:
+    category: Entry = {"id": 1, "name": "object"}
+    if export.point_names:
+        category |= {"keypoints": list(export.point_names), "skeleton": []}
+    yield from _list_text('{"images":', _image_entries(export))
+    yield from _list_text(',"annotations":', _annotation_entries(export))
+    yield from _list_text(',"categories":', [category])
+    yield "}\n"
+
+
+def _list_text(before: str, entries: Iterable[Entry]) -> Iterator[str]:
+    yield f"{before}["
+    for index, entry in enumerate(entries):
+        yield ("," if index else "") + json.dumps(entry, separators=(",", ":"), allow_nan=False)
+    yield "]"
+
+
+def _image_entries(export: Export) -> Iterator[Entry]:
+    for image_id, labelled in enumerate(export.images, 1):
         name = export.image_name(labelled)
         width, height = image_size(labelled.image)
-        images.append({"id": image_id, "file_name": name, "width": width, "height": height})
+        yield {"id": image_id, "file_name": name, "width": width, "height": height}
+
+
+def _annotation_entries(export: Export) -> Iterator[Entry]:
+    ids = count(1)
+    for image_id, labelled in enumerate(export.images, 1):
         entries = [_object_entry(each) for each in export.objects(labelled)]
         entries += [{"iscrowd": 1, **_box_entry(box)} for box in labelled.ignored]
         for entry in entries:
-            annotations.append({"id": len(annotations) + 1, "image_id": image_id, "category_id": 1, **entry})
-    category: Entry = {"id": 1, "name": "object"}
-    if export.dataset.point_names:
-        category |= {"keypoints": list(export.dataset.point_names), "skeleton": []}
-    document = {"images": images, "annotations": annotations, "categories": [category]}
-    return json.dumps(document, separators=(",", ":"), allow_nan=False) + "\n"
+            yield {"id": next(ids), "image_id": image_id, "category_id": 1, **entry}
 
 
 def _box_entry(box: Floats) -> Entry:

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -187,15 +187,15 @@ def _add_object(image: ImageDraft, rows: list[_Row], draft: Draft) -> None:
         )
 
 
-def write(export: Export) -> str:
-    names = list(export.dataset.point_names)
+def write(export: Export) -> Iterator[str]:
+    names = list(export.point_names)
     if point_order(names) != names:
         export.notices.append(
             ".csv orders numbered points by their numbers, so they will be read in another order"
         )
     has_weights = export.has(Feature.WEIGHTS)
     header = ["image"]
-    if export.dataset.has_boxes or export.has(Feature.IGNORED) or not names:
+    if export.has_boxes or export.has(Feature.IGNORED) or not names:
         header += _BOX_HEADINGS
     header += [
         name
@@ -205,16 +205,20 @@ def write(export: Export) -> str:
     fields = ("x", "y", "weight") if has_weights else ("x", "y")
     point_headings = [[f"{guarded(name)}_{field}" for field in fields] for name in names]
     header += [heading for headings in point_headings for heading in headings]
-    output = io.StringIO()
-    writer = csv.DictWriter(output, header)
-    writer.writeheader()
-    for labelled in export.dataset:
+    yield _csv_text([header])
+    for labelled in export.images:
         name = export.image_name(labelled)
         rows = [_object_cells(each, point_headings) for each in export.objects(labelled)]
         rows += [dict(zip(_BOX_HEADINGS, spelled(box), strict=True), ignore="1") for box in labelled.ignored]
         # "./" keeps a spreadsheet from running the name, and it is still the same path to any program.
         image_cell = {"image": f"./{name}" if needs_guard(name) else name}
-        writer.writerows(image_cell | row for row in rows or [{}])
+        filled = (image_cell | row for row in rows or [{}])
+        yield _csv_text([row.get(heading, "") for heading in header] for row in filled)
+
+
+def _csv_text(rows: Iterable[list[str]]) -> str:
+    output = io.StringIO()
+    csv.writer(output).writerows(rows)
     return output.getvalue()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from mien.dataset import Dataset, Floats, LabelledImage, Specimen
 from mien.formats.labels.image_finder import ImageFinder
 from mien.formats.labels.names import natural_order, numbered_names
 from mien.formats.labels.problems import LabelError, Problems
-from mien.images import image_size
+from mien.images import SIDEWAYS, Header, image_size, read_header
 
 # Beyond this, float32 cannot tell neighbouring pixels apart.
 MAX_COORDINATE = 2**24
@@ -54,6 +55,8 @@ class ImageDraft:
     size: tuple[int, int] | None = None  # None if the image cannot be read
     objects: list[_Object] = field(default_factory=list)
     ignored: list[Floats] = field(default_factory=list)
+    orientation: int = 1
+    is_turn_confirmed: bool = False  # whether the labels are known to be for the image as displayed
 
     def add_object(
         self,
@@ -85,13 +88,37 @@ class ImageDraft:
 
     def check_declared_size(self, width: float, height: float) -> None:
         """Labels made on a resized or rotated copy would be misplaced. A size of 0 or NaN is not declared."""
-        if self.size is None or not (width > 0 and height > 0) or (width, height) == self.size:
+        if self.size is None or not (width > 0 and height > 0):
+            return
+        if (width, height) == self.size:
+            self.is_turn_confirmed = self.orientation in SIDEWAYS and width != height
             return
         cause = "an EXIF rotation that the labels ignore" if (height, width) == self.size else "resized"
         raise LabelError(
             f"the labels are for an image of {width:g}x{height:g}, "
             f"but {self.image} is {self.size[0]}x{self.size[1]} as displayed ({cause}?)"
         )
+
+    @property
+    def has_doubtful_turn(self) -> bool:
+        """Whether the labels could be for the image as it is stored: many tools ignore EXIF orientation."""
+        return self.orientation != 1 and not self.is_turn_confirmed and bool(self.objects or self.ignored)
+
+    def check_turn(self, problems: Problems) -> None:
+        """Report the objects that lie off the image as it is displayed, but on it as it is stored."""
+        if not (self.size and self.has_doubtful_turn and self.orientation in SIDEWAYS):
+            return
+        for each in self.objects:
+            known = each.points[each.weights > 0]
+            if each.box is None and not len(known):
+                continue
+            centre = known.mean(axis=0) if each.box is None else each.box[:2] + each.box[2:] / 2
+            if (centre > self.size).any() and (centre <= self.size[::-1]).all():
+                problems.add(
+                    each.place,
+                    f"the object lies off {self.image}, which is {self.size[0]}x{self.size[1]} as displayed "
+                    "(an EXIF rotation that the labels ignore?)",
+                )
 
 
 class Draft:
@@ -116,7 +143,7 @@ class Draft:
         added = ImageDraft(image, place)
         self._images.append(added)
         with self.problems.at(place):
-            added.size = checked_size(image)
+            added.size, added.orientation = checked_header(image)
         return added
 
     def add_crop(self, image: Path | NDArray[Any], place: str) -> None:
@@ -124,6 +151,7 @@ class Draft:
         added = self.add_image(image, place)
         if added.size:
             added.add_object(place, box=(0, 0, *added.size))
+            added.is_turn_confirmed = True
 
     def also_look_in(self, *folders: Path) -> None:
         """Give `image_named` the folders where a format usually keeps images, unless the user chose one."""
@@ -147,18 +175,30 @@ class Draft:
         objects = [each for image in self._images for each in image.objects]
         names = self._choose_names(objects) if self.point_names is None else tuple(self.point_names)
         has_boxes = any(each.box is not None for each in objects)
+        for image in self._images:
+            image.check_turn(self.problems)
         with self.problems.at(self._source):
             self._check_category()
             self._check_consistent(objects, len(names), has_boxes)
             if not (self.problems or has_boxes or any(each.weights.any() for each in objects)):
                 raise LabelError("no usable sample: no object has a box or a point")
         self.problems.raise_if_any()
+        self._warn_of_doubtful_turns()
         has_scores = all(each.score is not None for each in objects)
         columns = {name: index for index, name in enumerate(names)}
         return Dataset(
             tuple(_assemble(image, columns, len(names), has_boxes, has_scores) for image in self._images),
             tuple(self.final_names or names),
         )
+
+    def _warn_of_doubtful_turns(self) -> None:
+        if doubtful := [image.image for image in self._images if image.has_doubtful_turn]:
+            warnings.warn(
+                f"{self._source}: {len(doubtful):,} image(s), such as {doubtful[0]}, have an EXIF rotation. "
+                "Their labels are taken to be for the image as displayed; if they were made by a tool that "
+                "ignores the rotation, they are misplaced. Check with: mien data inspect DATA --draw DIR",
+                stacklevel=4,  # the caller of read_dataset
+            )
 
     def _choose_names(self, objects: list[_Object]) -> tuple[str, ...]:
         if given := {name for each in objects for name in each.names or ()}:
@@ -192,10 +232,10 @@ def check_exists(path: Path) -> None:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
 
 
-def checked_size(image: Path | NDArray[Any]) -> tuple[int, int]:
+def checked_header(image: Path | NDArray[Any]) -> Header:
     if isinstance(image, Path) and not image.is_file():
         raise LabelError(f"no such image: {str(image)!r:.300}")
-    return image_size(image)
+    return read_header(image) if isinstance(image, Path) else Header(image_size(image), 1)
 
 
 def as_numbers(values: object, what: str) -> NDArray[np.float64]:

@@ -1,15 +1,16 @@
 """A dataset while it is being written: what the writers share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mien.dataset import Dataset, Floats, LabelledImage, Specimen
+from mien.dataset import Floats, LabelledImage, Specimen
 from mien.errors import DatasetError
 
 
@@ -46,16 +47,27 @@ class ExportedObject:
 
 
 class Export:
-    """The dataset to write, and the notices that say what changed on the way."""
+    """The labels to write, and the notices that say what changed on the way.
 
-    def __init__(self, dataset: Dataset, folder: Path) -> None:
-        self.dataset = dataset
+    ``images`` is gone over several times, and need not fit in memory.
+    """
+
+    def __init__(self, images: Iterable[LabelledImage], point_names: Sequence[str], folder: Path) -> None:
+        self.images = images
+        self.point_names = point_names
+        self.has_boxes = any(labelled.boxes is not None for labelled in images)
         self.notices: list[str] = []
         self._folder = folder.resolve()
-        self._has_boxes = dataset.has_boxes
 
     def has(self, feature: Feature) -> bool:
-        return any(map(feature.is_in, self.dataset))
+        return feature in self._features
+
+    @cached_property
+    def _features(self) -> set[Feature]:
+        found: set[Feature] = set()
+        for labelled in self.images:
+            found.update([feature for feature in Feature if feature not in found and feature.is_in(labelled)])
+        return found
 
     def image_name(self, labelled: LabelledImage) -> str:
         """Return the image's path from the output's folder."""
@@ -67,7 +79,7 @@ class Export:
         return (Path(os.path.relpath(path, self._folder)) if same_drive else path).as_posix()
 
     def objects(self, labelled: LabelledImage) -> Iterator[ExportedObject]:
-        boxes = labelled.object_boxes() if self._has_boxes else None
+        boxes = labelled.object_boxes() if self.has_boxes else None
         for index, (points, weights) in enumerate(zip(labelled.points, labelled.weights, strict=True)):
             yield ExportedObject(
                 None if boxes is None else boxes[index],

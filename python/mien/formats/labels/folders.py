@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from mien.files import PathLike
@@ -22,13 +22,19 @@ def list_images(folder: PathLike) -> list[Path]:
 
 def list_files(root: Path, suffixes: Collection[str]) -> list[Path]:
     """As `list_images`, for other suffixes."""
+    return list(walk_files(root, suffixes))
+
+
+def walk_files(
+    root: Path, suffixes: Collection[str], on_error: Callable[[OSError], None] | None = None
+) -> Iterator[Path]:
+    """As `list_files`, a folder at a time. With ``on_error``, one that cannot be read is passed over."""
 
     def fail(error: OSError) -> None:
         raise error
 
-    found = []
     visited = set()
-    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
+    for folder, subfolders, names in os.walk(root, onerror=on_error or fail, followlinks=True):
         # Datasets are often put together from links, and a link can lead back up.
         if (real := os.path.realpath(folder)) in visited:
             subfolders.clear()
@@ -37,8 +43,7 @@ def list_files(root: Path, suffixes: Collection[str]) -> list[Path]:
         # Hidden entries hold copies and metadata, such as the ._* files of macOS.
         subfolders[:] = natural_order(name for name in subfolders if not name.startswith("."))
         wanted = (name for name in names if Path(name).suffix.lower() in suffixes and name[0] != ".")
-        found += [Path(folder, name) for name in natural_order(wanted)]
-    return found
+        yield from (Path(folder, name) for name in natural_order(wanted))
 
 
 class ImagesByStem:

@@ -5,7 +5,7 @@ dlib wants whole pixels and orders points by name. So that nothing is lost, we w
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -82,25 +82,23 @@ def _without_numbers(names: list[str]) -> list[str]:
     return bare if len(set(bare)) == len(names) else names
 
 
-def write(export: Export) -> str:
-    dataset = export.dataset
-    names = _names_in_dlib_order(export)
-    image_names = [export.image_name(labelled) for labelled in dataset]
-    quoted_names = [_quoted(name) for name in names]
-    lines = ['<?xml version="1.0" encoding="UTF-8"?>', "<dataset>", "<images>"]
-    for labelled, image_name in zip(dataset, image_names, strict=True):
+def write(export: Export) -> Iterator[str]:
+    quoted_names = [_quoted(name) for name in _names_in_dlib_order(export)]
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<dataset>\n<images>\n'
+    for labelled in export.images:
+        name = export.image_name(labelled)
         width, height = image_size(labelled.image)
-        lines.append(f'  <image file={_quoted(image_name)} width="{width}" height="{height}">')
+        lines = [f'  <image file={_quoted(name)} width="{width}" height="{height}">']
         for each, box in zip(export.objects(labelled), labelled.object_boxes(), strict=True):
             lines += _box_lines(replace(each, box=box), quoted_names)
         lines += [f'    <box {_attributes(_BOX_KEYS, box)} ignore="1"/>' for box in labelled.ignored]
-        lines.append("  </image>")
-    _add_notices(export, image_names)
-    return "\n".join([*lines, "</images>", "</dataset>", ""])
+        yield "\n".join([*lines, "  </image>", ""])
+    yield "</images>\n</dataset>\n"
+    _add_notices(export)
 
 
 def _names_in_dlib_order(export: Export) -> list[str]:
-    names = list(export.dataset.point_names)
+    names = list(export.point_names)
     as_dlib_sorts = sorted(names, key=lambda name: name.translate(_ESCAPES))
     if names == as_dlib_sorts == natural_order(names) and not any(map(_NUMBERED_NAME.fullmatch, names)):
         return names
@@ -132,21 +130,25 @@ def _quoted(text: str) -> str:
     return f'"{text.translate(_ESCAPES)}"'
 
 
-def _add_notices(export: Export, image_names: list[str]) -> None:
-    dataset = export.dataset
-    if dataset.object_count and not dataset.has_boxes:
+def _add_notices(export: Export) -> None:
+    has_objects = any(len(each.points) for each in export.images)
+    if has_objects and not export.has_boxes:
         export.notices.append("imglab XML needs boxes, so each object's box is its whole image")
-    arrays = (array for each in dataset for array in (each.boxes, each.points, each.ignored))
+    arrays = (array for each in export.images for array in (each.boxes, each.points, each.ignored))
     if any((array % 1 > 0).any() for array in arrays if array is not None):
         export.notices.append("dlib reads whole pixels only; mien also reads the fractions, from 'exact'")
-    if escaped := [name for name in image_names if name.translate(_ESCAPES) != name]:
+    escaped = (name for name in map(export.image_name, export.images) if name.translate(_ESCAPES) != name)
+    if example := next(escaped, None):
         export.notices.append(
-            f"dlib does not decode XML escapes, so it will not find {len(escaped):,} image(s), "
-            f"such as {escaped[0]!r}: rename them"
+            f"dlib does not decode XML escapes, so it will not find {1 + sum(1 for _ in escaped):,} image(s), "
+            f"such as {example!r}: rename them"
         )
-    labelled_anywhere = [(each.weights > 0).any(axis=0) for each in dataset if len(each.points)]
-    if labelled_anywhere and (absent := np.flatnonzero(~np.any(labelled_anywhere, axis=0))).size:
+    labelled_anywhere = np.zeros(len(export.point_names), bool)
+    for each in export.images:
+        if len(each.points):
+            labelled_anywhere |= (each.weights > 0).any(axis=0)
+    if has_objects and (absent := np.flatnonzero(~labelled_anywhere)).size:
         export.notices.append(
             f"imglab XML cannot hold {absent.size:,} point(s) that no object has, "
-            f"such as {dataset.point_names[absent[0]]!r}: the later points move up"
+            f"such as {export.point_names[absent[0]]!r}: the later points move up"
         )

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+_NUMBER = re.compile(r"(?=[0-9])0*([0-9]*)")
+
 
 def numbered_names(count: int) -> tuple[str, ...]:
     """Name points from 0, padded with zeros so that they also sort correctly as text."""
@@ -15,8 +17,7 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=_natural_key)
 
 
-def _natural_key(name: str) -> tuple[list[tuple[int, str]], str]:
-    pieces = re.split(r"([0-9]+)", name)
-    # Comparing lengths and then digits orders numbers of any size.
-    numbers = [piece.lstrip("0") for piece in pieces]
-    return [(len(numbers[i]), numbers[i]) if i % 2 else (0, piece) for i, piece in enumerate(pieces)], name
+def _natural_key(name: str) -> str:
+    # Comparing lengths and then digits orders numbers of any size. One string takes far less memory than a list
+    # of pieces, and a folder may hold a million names.
+    return _NUMBER.sub(lambda number: f"\0{len(number[1]):09}{number[1]}", name) + f"\0\0{name}"

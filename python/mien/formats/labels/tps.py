@@ -1,6 +1,7 @@
 """The .tps files of tpsDig and geomorph, whose y points up from the bottom of the image."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -115,16 +116,14 @@ def _flip(points: NDArray[np.float64], height: int) -> NDArray[np.float64]:
     return np.column_stack([points[:, 0], height - points[:, 1]])
 
 
-def write(export: Export) -> str:
-    lines: list[str] = []
+def write(export: Export) -> Iterator[str]:
     record_count = moved_count = 0
-    for labelled in export.dataset:
+    for labelled in export.images:
         name = export.image_name(labelled)
         image_line = _key_line("IMAGE", f"./{name}" if name[0].isspace() else name)
         height = image_size(labelled.image)[1]
         objects = [each for each in export.objects(labelled) if len(each.points) or each.specimen]
-        if not objects:
-            lines += ["LM=0", image_line]
+        lines = [] if objects else ["LM=0", image_line]
         for each in objects:
             points = _flip(decimals(each.points).reshape(-1, 2), height)
             moved_count += int((points[each.weights > 0] < 0).any(axis=1).sum())
@@ -132,15 +131,15 @@ def write(export: Export) -> str:
             lines += [*_block("LM", points), *_curve_lines(each.specimen, height), image_line]
             lines += _specimen_lines(each, record_count)
             record_count += 1
+        yield "".join(f"{line}\n" for line in lines)
     if moved_count:
         export.notices.append(
             f"a negative .tps coordinate means a missing point, so {moved_count:,} point(s) "
             "left of or below the image were moved to its edge"
         )
-    names = export.dataset.point_names
+    names = export.point_names
     if tuple(names) != numbered_names(len(names)):
         export.notices.append(".tps cannot hold point names: only their order is kept")
-    return "".join(f"{line}\n" for line in lines)
 
 
 def _block(key: str, points: ArrayLike) -> list[str]:
