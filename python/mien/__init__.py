@@ -9,10 +9,14 @@ from mien.integral import IntegralImage, integral_image
 from mien.landmarker import Landmarker
 
 if TYPE_CHECKING:
+    from mien.alignment import align_faces
+    from mien.batches import Outcome, find_faces_in
     from mien.dataset import Dataset, LabelledImage
     from mien.drawing import draw
     from mien.evaluation import evaluate_detector, evaluate_landmarker
+    from mien.faces import Faces
     from mien.features import Features, enumerate_features
+    from mien.finder import find_faces
     from mien.formats.labels import read_dataset, write_dataset
     from mien.training.cascades.trainer import train_detector
     from mien.training.landmarks.trainer import train_landmarker
@@ -21,6 +25,11 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that a program which only detects starts quickly.
 _LAZY = {
+    "align_faces": "alignment",
+    "Outcome": "batches",
+    "find_faces_in": "batches",
+    "Faces": "faces",
+    "find_faces": "finder",
     "Dataset": "dataset",
     "LabelledImage": "dataset",
     "draw": "drawing",
@@ -40,16 +49,21 @@ __all__ = [
     "DatasetError",
     "Detections",
     "Detector",
+    "Faces",
     "Features",
     "ImageError",
     "IntegralImage",
     "LabelledImage",
     "Landmarker",
     "ModelError",
+    "Outcome",
+    "align_faces",
     "draw",
     "enumerate_features",
     "evaluate_detector",
     "evaluate_landmarker",
+    "find_faces",
+    "find_faces_in",
     "integral_image",
     "read_dataset",
     "train_detector",
@@ -61,7 +75,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'mien' has no attribute {name!r}")
-    return getattr(import_module(f"mien.{_LAZY[name]}"), name)
+    value = globals()[name] = getattr(import_module(f"mien.{_LAZY[name]}"), name)
+    return value
 
 
 def __dir__() -> list[str]:

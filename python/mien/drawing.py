@@ -1,19 +1,27 @@
 """Boxes and points drawn over a photo."""
 
+import io
+from contextlib import suppress
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
+from mien.detector import Detections
+from mien.errors import ImageError
+from mien.faces import Faces, Origin
 from mien.images import ImageLike, as_pixels
 
 Colour = tuple[int, int, int]
 GREEN: Colour = (0, 230, 118)
 AMBER: Colour = (255, 196, 0)
+_PREVIEW_SIDE = 800
+_BLANK: Colour = (64, 64, 64)
 
 
 def draw(
     image: ImageLike,
-    boxes: ArrayLike | None = None,
+    boxes: Faces | Detections | ArrayLike | None = None,
     points: ArrayLike | None = None,
     *,
     box_colour: Colour = GREEN,
@@ -21,9 +29,13 @@ def draw(
 ) -> Image.Image:
     """Return an RGB copy of ``image`` with ``boxes`` (N, 4) and ``points`` (N, P, 2) on it.
 
-    Points that are NaN are left out.
+    `Faces` or `Detections` may stand for the boxes; `Faces` bring their points. Points that are NaN are left out.
     """
-    picture = Image.fromarray(np.ascontiguousarray(as_pixels(image))).convert("RGB")
+    if isinstance(boxes, Faces) and points is None:
+        points = boxes.points
+    if isinstance(boxes, Faces | Detections):
+        boxes = boxes.boxes
+    picture = _as_picture(image)
     pen = ImageDraw.Draw(picture)
     line_width = max(1, round(min(picture.size) / 400))
     if boxes is not None:
@@ -37,3 +49,20 @@ def draw(
             for x, y in known.round():
                 pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=point_colour)
     return picture
+
+
+def preview_png(origin: Origin, boxes: NDArray[np.float32], points: NDArray[np.float32]) -> bytes:
+    """Return a small picture of results: on their image if that can still be had, else on a blank."""
+    scale = min(1, _PREVIEW_SIDE / max(origin.size))
+    width, height = (max(1, round(side * scale)) for side in origin.size)
+    picture = Image.new("RGB", (width, height), _BLANK)
+    if (image := origin.image) is not None:
+        with suppress(ImageError, OSError):
+            picture = _as_picture(image).resize((width, height), reducing_gap=2)
+    file = io.BytesIO()
+    draw(picture, boxes * scale, (points + 0.5) * scale - 0.5).save(file, "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def _as_picture(image: ImageLike) -> Image.Image:
+    return Image.fromarray(np.ascontiguousarray(as_pixels(image))).convert("RGB")
