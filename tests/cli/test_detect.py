@@ -1,13 +1,25 @@
 import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 import mien
 import resources
 from drawn import save_dataset, spotted_data
-from mien.cli import app
+from mien.cli import app, ledger
+from mien.cli.progress import Progress
+from mien.finder import Finder
+from portraits import portrait, save_album
 
 CASCADE = resources.haar_cascade("frontalface_default")
 
@@ -59,8 +71,189 @@ def test_a_folder_of_specimens_is_written_as_labels(suffix, tmp_path):
         (["a.png", "--detector", CASCADE, "-o", "out.tps"], "holds only points"),
         (["a.png", "--detector", CASCADE, "-o", CASCADE], "is the input"),
         ([".", "--detector", CASCADE], "holds no images"),
+        (["*.jpg"], "matches no images"),
+        (["a.png", "-o", "out.txt"], r"ending in \.jsonl, \.json"),
+        (["a.png", "--angles", "0,left"], "--angles takes degrees"),
+        (["a.png", "--angles", "inf"], "--angles takes degrees"),
     ],
 )
 def test_impossible_requests_are_refused(arguments, words):
     with pytest.raises(ValueError, match=words):
         detect(*arguments)
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_the_bundled_models_are_the_default():
+    (photo,) = save_album(".", 1)
+    result, faces = detect(photo, "--angles", "-20,0,20"), mien.find_faces(photo, angles=[-20, 0, 20])
+    (line,) = lines(result)
+    assert (line.pop("path"), result.exit_code, result.stderr) == ("0.jpg", 0, "")
+    assert list(line) == ["boxes", "scores", "points", "confidences", "angles"]
+    assert len(faces)
+    for name, values in line.items():
+        np.testing.assert_allclose(values, getattr(faces, name), atol=0.006)
+
+
+def test_a_named_detector_gives_no_points():
+    (line,) = lines(detect(*save_album(".", 1), "--detector", CASCADE))
+    assert line["boxes"] != line["points"] == line["confidences"] == []
+
+
+def test_inputs_that_overlap_give_one_row_and_bad_ones_none():
+    save_album("a", 3)[1].write_text("no image")
+    result = detect("a/2.jpg", "a/*.jpg", "gone.jpg", Path("a").absolute())
+    assert [line["path"] for line in lines(result)] == ["a/2.jpg", "a/0.jpg"]
+    assert result.exit_code == 1
+    assert all(words in result.stderr for words in ("1.jpg: not an image", "gone.jpg", "4 images, 2 failed"))
+
+
+def test_a_folder_that_cannot_be_read_does_not_stop_the_rest(monkeypatch):
+    save_album("a/locked", 1)
+    save_album("a/open", 1)
+    scandir = os.scandir
+
+    def refuse(path):
+        if path.endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", refuse)
+        result = detect("a")
+    assert (result.exit_code, len(lines(result))) == (1, 1)
+    assert "locked: Permission denied" in result.stderr
+
+
+def test_names_that_are_not_utf8_survive():
+    name = os.fsdecode(b"caf\xe9.jpg")
+    save_album("a", 1)[0].rename(f"a/{name}")
+    assert detect("a", "-o", "out.jsonl", "--draw", "out").exit_code == 0
+    assert json.loads(Path("out.jsonl").read_text())["path"] == f"a/{name}"
+    assert Path("out", name).exists()
+
+
+def test_crops_are_the_librarys_and_change_no_result():
+    portrait(1024).save("a.jpg")
+    (plain,) = lines(detect("a.jpg", "--min-size", 256))
+    (line,) = lines(detect("a.jpg", "--min-size", 256, "--crop", "out", "--crop-size", 64, "--draw", "out"))
+    assert line == plain | {"drawing": "a.jpg", "crops": line["crops"]}
+    assert line["crops"][0] == "a_1.png"
+    expected = mien.align_faces("a.jpg", mien.find_faces("a.jpg", min_size=256), 64)
+    np.testing.assert_array_equal([Image.open(f"out/{name}") for name in line["crops"]], expected)
+
+
+def test_a_rerun_removes_the_crops_that_it_no_longer_finds():
+    (photo,) = save_album(".", 1)
+    detect(photo, "--crop", "out")
+    assert contents("out")
+    assert lines(detect(photo, "--crop", "out", "--min-score", 1e9))[0]["crops"] == []
+    assert not contents("out")
+
+
+@pytest.mark.parametrize("folder", ["photos", "photos/out", "photos/a"])
+def test_pictures_overwrite_nothing_and_are_not_inputs_of_a_rerun(folder):
+    first, second = save_album("photos/a", 2)
+    save_album("photos/b", 1)
+    Image.open(second).save("photos/a/0_1.png")
+    shutil.copy(first, "photos/0-2.jpg")
+    originals = contents("photos")
+    result = detect("photos", "--draw", folder, "--crop", folder)
+    made = [name for line in lines(result) for name in (line["drawing"], *line["crops"])]
+    after = contents("photos")
+    assert len(made) >= 2 * len(originals)
+    assert len(after) == len(originals) + len(made)
+    assert originals.items() <= after.items()
+    assert detect("photos", "--draw", folder, "--crop", folder).stdout == result.stdout
+    assert contents("photos") == after
+
+
+def test_a_picture_keeps_its_name_whatever_else_is_run():
+    for name in "abc":
+        save_album(name, 1)
+    assert [line["drawing"] for line in lines(detect("b", "--draw", "out"))] == ["0.jpg"]
+    assert [line["drawing"] for line in lines(detect("c", "--draw", "out"))] == ["0-2.jpg"]
+    drawings = [line["drawing"] for line in lines(detect("a", "b", "c", "--draw", "out"))]
+    assert drawings == ["0-3.jpg", "0.jpg", "0-2.jpg"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="a named pipe holds the run still")
+@pytest.mark.parametrize(
+    ("suffix", "how"), [(".jsonl", "SIGKILL"), (".json", "SIGKILL"), (".csv", "SIGTERM")]
+)
+def test_a_killed_run_resumes_with_no_row_lost_or_doubled(suffix, how):
+    gate = save_album("album", 16)[12]
+    detect("album", "-o", f"whole{suffix}")
+    gate.rename("aside")
+    os.mkfifo(gate)
+    command = [sys.executable, "-m", "mien", "detect", "album", "-o", f"out{suffix}", "--threads", "1"]
+    # Opening the pipe returns when the run has come to it.
+    with subprocess.Popen(command) as run, gate.open("wb"):
+        run.send_signal(getattr(signal, how))
+        run.wait()
+    assert not Path(f"out{suffix}").exists()
+    Path("aside").replace(gate)
+    result = detect("album", "-o", f"out{suffix}")
+    assert re.search(r"resuming: (9|1[012]) of 16", result.stderr)
+    assert Path(f"out{suffix}").read_bytes() == Path(f"whole{suffix}").read_bytes()
+    assert not list(Path().glob(".*"))
+
+
+def interrupt_after_three(monkeypatch, *arguments):
+    done = []
+
+    def advance(self, failed):
+        done.append(failed)
+        if len(done) == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Progress, "advance", advance)
+        assert "run the same command" in detect(*arguments).stderr
+
+
+def test_a_resumed_run_does_only_what_is_new_or_changed(monkeypatch):
+    paths = save_album("album", 5)
+    interrupt_after_three(monkeypatch, "album", "-o", "out.jsonl")
+    shutil.copy(paths[4], paths[0])
+    paths[1].unlink()
+    expected, searched, find = detect("album").stdout, [], Finder.find
+    monkeypatch.setattr(Finder, "find", lambda *given: searched.append(given[1].name) or find(*given))
+    detect("album", "-o", "out.jsonl")
+    assert sorted(searched) == ["0.jpg", "3.jpg", "4.jpg"]
+    assert Path("out.jsonl").read_text() == expected
+
+
+def test_other_settings_start_over(monkeypatch):
+    save_album("album", 5)
+    interrupt_after_three(monkeypatch, "album", "-o", "out.jsonl")
+    assert "starts over" in detect("album", "-o", "out.jsonl", "--detector", CASCADE).stderr
+    assert Path("out.jsonl").read_text() == detect("album", "--detector", CASCADE).stdout
+
+
+def test_two_runs_cannot_share_an_output():
+    with ledger.open_ledger(Path("out.jsonl")), pytest.raises(OSError, match="another run"):
+        detect(*save_album(".", 1), "-o", "out.jsonl")
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".json", ".xml", ".csv", ".tps"])
+def test_writing_holds_few_results_at_a_time(suffix, monkeypatch):
+    save_album("album", 12)
+    alive, counts, unpack = [], [], ledger._unpacked
+
+    def spy(*arguments):
+        faces = unpack(*arguments)
+        counts.append(sum(reference() is not None for reference in alive))
+        alive.append(weakref.ref(faces.points))
+        return faces
+
+    monkeypatch.setattr(ledger, "_unpacked", spy)
+    detect("album", "-o", f"out{suffix}")
+    assert len(counts) >= 12
+    assert max(counts) <= 4

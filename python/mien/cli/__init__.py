@@ -2,11 +2,13 @@
 
 import os
 import sys
+import warnings
 
 import typer
 
-from mien.cli import data, detect, evaluate, models, train
-from mien.cli.messages import report
+from mien.cli import data, demo, detect, evaluate, models, train
+from mien.cli.messages import report, show_warning
+from mien.extras import MissingExtraError
 
 app = typer.Typer(
     help="Detect objects and place landmarks on them, on a CPU.",
@@ -15,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(detect.detect)
+app.command()(demo.demo)
 app.command()(models.convert)
 app.command()(models.inspect)
 app.add_typer(train.app, name="train")
@@ -23,12 +26,15 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    warnings.showwarning = show_warning
+    # Pillow warns of an image that mien is about to refuse.
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     try:
         app(prog_name="mien")
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants. Python would complain again as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, MissingExtraError) as error:
         report(error)
         sys.exit(1)

@@ -14,3 +14,8 @@ def report(error: Exception) -> None:
 def show_notices(notices: Iterable[str]) -> None:
     for notice in notices:
         typer.echo(f"note: {notice}", err=True)
+
+
+def show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """In place of `warnings.showwarning`, whose line of source code means nothing to a command's user."""
+    typer.echo(f"warning: {message}", err=True)

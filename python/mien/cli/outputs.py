@@ -1,8 +1,14 @@
-"""Names for the files that a command makes from its inputs."""
+"""The files that a command makes from its inputs."""
 
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mien.files import replacing
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 
 def output_paths(inputs: Sequence[Path], folder: Path, suffix: str = ".jpg") -> list[Path]:
@@ -19,14 +25,29 @@ def output_paths(inputs: Sequence[Path], folder: Path, suffix: str = ".jpg") -> 
         while (identity := _identity(output)) in taken:
             number = next_number.get(first_choice, 2)
             next_number[first_choice] = number + 1
-            output = folder / f"{path.stem}-{number}{suffix}"
+            output = folder / f"{numbered_stem(path.stem, number)}{suffix}"
         taken.add(identity)
         outputs.append(output)
     return outputs
 
 
 def _identity(path: Path) -> str:
-    return unicodedata.normalize("NFC", str(path.resolve())).casefold()
+    return folded(str(path.resolve()))
+
+
+def numbered_stem(stem: str, number: int) -> str:
+    return stem if number == 1 else f"{stem}-{number}"
+
+
+def folded(name: str) -> str:
+    """Equal for names that some file system takes to be the same."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def save_jpeg(picture: "PIL.Image.Image", path: Path, comment: str = "") -> None:
+    with replacing(path) as scratch:
+        # Subsampled colour would wash out lines that are one pixel wide.
+        picture.save(scratch, "JPEG", quality=92, subsampling=0, comment=comment)
 
 
 def check_not_input(output: Path, source: Path) -> None:

@@ -1,0 +1,151 @@
+"""The inputs of a run of ``mien detect`` and its results so far.
+
+They are in SQLite, which keeps memory flat however many there are, and loses no finished row when the run is killed.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.cli.records import Record
+from mien.faces import Faces
+
+# In exclusive mode a second run is locked out, and the log needs no shared memory, which network drives lack.
+_SCHEMA = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS settings (digest TEXT);
+CREATE TABLE IF NOT EXISTS results (real_path BLOB PRIMARY KEY, stamp TEXT, count INTEGER, faces BLOB, pictures TEXT);
+CREATE TEMP TABLE inputs (position INTEGER PRIMARY KEY, path BLOB, real_path BLOB UNIQUE, stamp TEXT, stem BLOB);
+"""
+_WITH_RESULTS = "inputs LEFT JOIN results USING (real_path, stamp)"
+_FIELDS_BEFORE_POINTS = 7
+
+
+class Task(NamedTuple):
+    path: Path
+    """As the user named it."""
+    real_path: Path
+    """The same from any working folder."""
+    stem: str
+    """Of its pictures."""
+
+
+class Ledger:
+    """Iterating over it gives the records of the finished inputs, in the inputs' order."""
+
+    def __init__(self, tables: sqlite3.Connection) -> None:
+        self._tables = tables
+
+    def keep_results_of(self, settings: str) -> bool:
+        """Forget results that other settings gave, and say whether there were any."""
+        if self._tables.execute("SELECT 1 FROM settings WHERE digest = ?", (settings,)).fetchone():
+            return False
+        with self._tables:
+            self._tables.execute("DELETE FROM settings")
+            self._tables.execute("INSERT INTO settings VALUES (?)", (settings,))
+            return self._tables.execute("DELETE FROM results").rowcount > 0
+
+    def add(self, task: Task) -> None:
+        """Add an input, unless it is there already."""
+        row = (
+            os.fsencode(task.path),
+            os.fsencode(task.real_path),
+            _stamp(task.real_path),
+            os.fsencode(task.stem),
+        )
+        self._tables.execute("INSERT OR IGNORE INTO inputs VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def counts(self) -> tuple[int, int]:
+        """Return how many inputs there are, and how many are finished."""
+        total, finished = self._tables.execute(
+            f"SELECT COUNT(*), COUNT(count) FROM {_WITH_RESULTS}"
+        ).fetchone()
+        return total, finished
+
+    def has_results(self) -> bool:
+        return bool(self._tables.execute("SELECT 1 FROM results").fetchone())
+
+    def unfinished(self) -> Iterator[Task]:
+        # A query for each, because one that stayed open would stop the log from being emptied.
+        query = f"""SELECT position, path, real_path, stem FROM {_WITH_RESULTS}
+            WHERE position > ? AND count IS NULL ORDER BY position LIMIT 1"""
+        position = 0
+        while rows := self._tables.execute(query, (position,)).fetchall():
+            position, *names = rows[0]
+            path, real_path, stem = map(os.fsdecode, names)
+            yield Task(Path(path), Path(real_path), stem)
+
+    def finish(self, task: Task, record: Record) -> None:
+        row = (
+            len(record.faces),
+            _packed(record.faces),
+            json.dumps(record.pictures),
+            os.fsencode(task.real_path),
+        )
+        with self._tables:
+            self._tables.execute(
+                "REPLACE INTO results SELECT real_path, stamp, ?, ?, ? FROM inputs WHERE real_path = ?", row
+            )
+
+    def __iter__(self) -> Iterator[Record]:
+        query = f"SELECT path, count, faces, pictures FROM {_WITH_RESULTS} ORDER BY position"
+        for path, count, faces, pictures in self._tables.execute(query):
+            if count is not None:
+                yield Record(Path(os.fsdecode(path)), _unpacked(faces, count), json.loads(pictures))
+
+
+@contextmanager
+def open_ledger(output: Path | None) -> Iterator[Ledger]:
+    """The ledger lies beside ``output`` until the block succeeds. Without an output, it is temporary."""
+    file = output and output.with_name(f".{output.name}.progress")
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    is_spent = False
+    try:
+        with closing(sqlite3.connect(file or "", timeout=0)) as tables:
+            tables.executescript(_SCHEMA)
+            ledger = Ledger(tables)
+            try:
+                yield ledger
+            except BaseException:
+                is_spent = not ledger.has_results()
+                raise
+            is_spent = True
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise OSError(f"{output}: another run is writing it") from None
+        raise OSError(f"{file or 'the temporary list of inputs'}: {error}") from error
+    finally:
+        if file and is_spent:
+            file.unlink(missing_ok=True)
+
+
+def _stamp(path: Path) -> str:
+    """What changes when a file does, so that its old result is not used."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""  # Reading it will report the cause.
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _packed(faces: Faces) -> bytes:
+    points = faces.points.reshape(len(faces), 2 * faces.points.shape[1])
+    columns = [faces.boxes, faces.scores, faces.confidences, faces.angles, points]
+    return np.column_stack(columns).astype("<f4").tobytes()
+
+
+def _unpacked(data: bytes, count: int) -> Faces:
+    rows = np.frombuffer(data, "<f4").reshape(count, -1 if count else _FIELDS_BEFORE_POINTS)
+    points = rows[:, _FIELDS_BEFORE_POINTS:]
+    return Faces(
+        rows[:, :4], rows[:, 4], points.reshape(count, points.shape[1] // 2, 2), rows[:, 5], rows[:, 6]
+    )

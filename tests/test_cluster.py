@@ -1,0 +1,82 @@
+import os
+import signal
+import time
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pytest
+from distributed.cfexecutor import ClientExecutor
+from typer.testing import CliRunner
+
+import mien
+import resources
+from mien.cli import app
+from mien.cli.progress import Progress
+from portraits import save_album
+
+CASCADE = resources.haar_cascade("frontalface_alt2")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_dask_executor_serves_the_batch_call(client, tmp_path):
+    paths = save_album(tmp_path, 12)
+    remote = mien.find_faces_in(paths, executor=client.get_executor(), in_flight=3)
+    for there, here in zip(remote, mien.find_faces_in(paths), strict=True):
+        assert len(here.faces)
+        np.testing.assert_array_equal(there.faces.points, here.faces.points)
+
+
+def test_the_output_is_the_local_runs_though_a_worker_is_killed(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_album("album", 120)[50].write_bytes(b"no image")
+    command = ["detect", "album", "--detector", str(CASCADE), "--landmarker", "bundled"]
+    local = CliRunner().invoke(app, [*command, "--crop", "here"], catch_exceptions=False)
+    before = client.run(os.getpid)
+    advance, submit, done, models_sent = Progress.advance, ClientExecutor.submit, [], []
+
+    def kill_after_ten(self, **named):
+        advance(self, **named)
+        done.append(True)
+        if len(done) == 10:
+            address, victim = next(iter(before.items()))
+            os.kill(victim, signal.SIGKILL)
+            while address in (workers := client.nthreads()) or len(workers) < 2:
+                time.sleep(0.05)
+
+    def spy(self, function, key, contents, *others):
+        models_sent.append(contents is not None)
+        return submit(self, function, key, contents, *others)
+
+    monkeypatch.setattr(Progress, "advance", kill_after_ten)
+    monkeypatch.setattr(ClientExecutor, "submit", spy)
+    arguments = [*command, "--crop", "there", "--scheduler", client.scheduler.address]
+    remote = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert remote.stdout == local.stdout
+    assert (remote.exit_code, len(remote.stdout.splitlines())) == (1, 119)
+    assert "50.jpg: not an image" in remote.stderr
+    here, there = (
+        {path.name: path.read_bytes() for path in Path(name).iterdir()} for name in ("here", "there")
+    )
+    assert there == here != {}
+    # No task carried a model, and yet the worker that replaced the dead one did its share.
+    assert models_sent == [False] * 120
+    (newcomer,) = client.nthreads().keys() - before.keys()
+    assert client.run(lambda dask_worker: dask_worker.state.executed_count)[newcomer] > 0
+    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert "mien" not in str(plugins.values())
