@@ -1,0 +1,183 @@
+"""Whole jobs: folders of large photos, starting up, memory, and what reduced decoding costs.
+
+python bench/batches.py [SECTION...]. The memory section needs Linux, and takes some minutes.
+"""
+
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import dlib
+import numpy as np
+from PIL import Image
+
+import mien
+from common import DATA, DLIB_68, HAAR, milliseconds, row, table
+from mien.finder import MIN_SIZE_FOR_REDUCTION, Finder
+from mien.fitting import fit_detections
+from mien.threads import thread_count
+
+COMMAND = [sys.executable, "-m", "mien", "detect"]
+# The child's own figure: that of wait4 would include the memory of this process, from before the exec.
+PEAK_MEMORY = """
+import atexit, re
+from mien.cli import main
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
+main()
+"""
+
+
+def save_photos(folder, count, size):
+    """Enlarged portraits. Noise gives them the file size, and so the decoding time, of a camera's."""
+    sources = sorted((DATA / "detection/portraits").iterdir())[:count]
+    noise = np.random.default_rng(0).normal(0, 4, (*size[::-1], 1)).astype(np.float32)
+    paths = [Path(folder, f"{index}.jpg") for index in range(len(sources))]
+    for source, path in zip(sources, paths, strict=True):
+        pixels = cv2.resize(cv2.imread(str(source)), size, interpolation=cv2.INTER_CUBIC)
+        cv2.imwrite(str(path), (pixels + noise).clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 90])
+    return paths
+
+
+@cache
+def peer_models():
+    cv2.setNumThreads(1)
+    cascade = cv2.CascadeClassifier(str(HAAR / "haarcascade_frontalface_default.xml"))
+    return cascade, dlib.shape_predictor(str(DLIB_68))
+
+
+def peer_find(path, min_size):
+    cascade, predictor = peer_models()
+    grey = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2GRAY)
+    boxes = cascade.detectMultiScale(grey, minSize=(min_size, min_size))
+    return len([predictor(grey, dlib.rectangle(x, y, x + w - 1, y + h - 1)) for x, y, w, h in boxes])
+
+
+def peer_folder(pool, paths, min_size):
+    return list(pool.map(partial(peer_find, min_size=min_size), paths))
+
+
+def our_folder(threads, paths, min_size):
+    return list(mien.find_faces_in(paths, min_size=min_size, threads=threads))
+
+
+def run_folder(count=8):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = save_photos(folder, count, (3000, 4000))
+        megabytes = np.mean([path.stat().st_size for path in paths]) / 1e6
+        title = f"12-megapixel JPEGs of {megabytes:.1f} MB, ms for each"
+        table(title, "Smallest face", "Cores", "OpenCV and dlib", "find_faces_in")
+        for cores in sorted({1, thread_count(None)}):
+            # A process for each core is the best that the peers' loop can do. OpenCV can hang after a fork.
+            with ProcessPoolExecutor(cores, get_context("spawn"), peer_models) as pool:
+                peer_folder(pool, paths, 2000)
+                for min_size in (80, 160, 256, 400):
+                    theirs = milliseconds(partial(peer_folder, pool, paths), [min_size], rounds=1) / len(
+                        paths
+                    )
+                    ours = milliseconds(partial(our_folder, cores, paths), [min_size]) / len(paths)
+                    row(min_size, cores, f"{theirs:.0f}", f"{ours:.1f} ({theirs / ours:.1f}x)")
+
+
+def run_start():
+    def seconds(command):
+        return (
+            milliseconds(partial(subprocess.run, check=True, capture_output=True), [command], rounds=5) / 1000
+        )
+
+    program = (
+        "import numpy, time; start = time.perf_counter(); import mien; print(time.perf_counter() - start)"
+    )
+    importing = min(float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(5))
+    table("Starting up, and one call", "Job", "Time")
+    row("`import mien`, after NumPy", f"{1000 * importing:.0f} ms")
+    with tempfile.TemporaryDirectory() as folder:
+        for size in ((3000, 4000), (480, 640)):
+            (path,) = save_photos(folder, 1, size)
+            row("`mien detect` on one {}x{} JPEG".format(*size), f"{seconds([*COMMAND, path]):.2f} s")
+        frame = np.asarray(Image.open(path))
+    whole = milliseconds(partial(mien.find_faces, min_size=80, threads=1), [frame] * 100)
+    row("`find_faces` on a 480x640 array, from 80 px, one thread", f"{whole:.2f} ms")
+    finder, speck = Finder.of(), np.zeros((1, 1), np.uint8)
+
+    def models_alone(pixels):
+        found = finder.detector.detect(pixels, threads=1)
+        fit_detections(finder.landmarker, pixels, found, finder.box_style, 1)
+
+    both = [
+        milliseconds(call, [speck] * 2000) for call in (partial(mien.find_faces, threads=1), models_alone)
+    ]
+    row("What `find_faces` adds to its two models", f"{1000 * (both[0] - both[1]):.1f} µs")
+
+
+def run_memory(counts=(10_000, 100_000), files_in_folder=1000):
+    table(
+        "Peak memory of `mien detect`, MB, with a face in each file",
+        "Output",
+        *(f"{n:,} files" for n in counts),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        (photo,) = save_photos(folder, 1, (120, 160))
+        for count in counts:
+            for index in range(count):
+                link = Path(folder, str(count), str(index // files_in_folder), f"{index}.jpg")
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(photo)
+        for suffix in (".jsonl", ".json", ".csv", ".xml", ".tps"):
+            output = Path(folder, f"out{suffix}")
+            row(suffix, *(f"{peak_megabytes(Path(folder, str(count)), output):.0f}" for count in counts))
+            output.unlink()
+
+
+def peak_megabytes(source, output):
+    command = [sys.executable, "-c", PEAK_MEMORY, "detect", source, "-o", output, "--min-size", "40"]
+    return int(subprocess.run(command, check=True, capture_output=True).stdout) / 1024
+
+
+class KnownFace:
+    """Stands in for a detector, so that both decodings are fitted from the same box."""
+
+    window, card, arrays = (24, 24), {}, {}
+
+    def __init__(self, box, min_size):
+        self.box_in_min_sizes = box / min_size
+
+    def detect(self, pixels, min_size, *_, **__):
+        return mien.Detections(self.box_in_min_sizes * min_size, np.ones(1, "f4"), np.zeros(1, "f4"))
+
+
+def run_reduction(step=1):
+    """The worst case: each face is enlarged to the very smallest size that allows the reduction."""
+    data = mien.read_dataset(DATA / "landmarks/train_68.json")[::step]
+    title = f"Landmark error on {len(data)} enlarged training faces, % of the eyes' span"
+    table(title, "Face width", "Reduction", "Decoded in full", "Reduced", "Cost")
+    with tempfile.TemporaryDirectory() as folder:
+        for factor, width in sorted(MIN_SIZE_FOR_REDUCTION.items()):
+            full, reduced = np.mean(
+                [both_errors(each, width, Path(folder, "a.jpg")) for each in data], axis=0
+            )
+            row(width, factor, f"{full:.3f}", f"{reduced:.3f}", f"{reduced / full - 1:+.1%}")
+
+
+def both_errors(labelled, face_width, path):
+    picture = Image.open(labelled.image).convert("RGB")
+    size = np.rint(np.multiply(picture.size, face_width / labelled.boxes[0, 2])).astype(int)
+    picture.resize(tuple(size), Image.Resampling.BICUBIC).save(path, quality=90)
+    scale = size / picture.size
+    truth, box = (labelled.points[0] + 0.5) * scale - 0.5, np.float32(labelled.boxes * np.tile(scale, 2))
+    finder = Finder.of(min_size=face_width)._replace(detector=KnownFace(box, face_width), box_style=None)
+    fits = [finder.find(image, 1).points[0] for image in (Image.open(path), path)]
+    return 100 * np.linalg.norm(fits - truth, axis=2).mean(axis=1) / np.linalg.norm(truth[36] - truth[45])
+
+
+SECTIONS = {"folder": run_folder, "start": run_start, "memory": run_memory, "reduction": run_reduction}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(f"unknown section {unknown.pop()}; choose from {', '.join(SECTIONS)}")
+    for name in sys.argv[1:] or SECTIONS:
+        SECTIONS[name]()
