@@ -16,26 +16,31 @@ py::tuple to_arrays(const std::vector<Cluster>& clusters) {
                         to_array(std::move(counts)), to_array(std::move(weights)));
 }
 
-py::tuple detect_boxes(const Cascade& cascade, const py::array& image, std::optional<double> min_size,
+template <class Model>
+py::tuple detect_boxes(const Model& model, const py::array& image, std::optional<double> min_size,
                        std::optional<double> max_size, std::optional<double> scale_factor,
-                       std::optional<double> min_score, bool grouped, int threads) {
+                       std::optional<double> min_score, bool grouped, int threads,
+                       std::vector<double> angles) {
   const ImageView view = image_view(image);
-  const DetectOptions options{min_size, max_size, scale_factor, min_score, grouped, threads};
-  std::vector<float> boxes, scores;
-  for (const auto& [box, score] : without_gil([&] { return detect(cascade, view, options); })) {
+  const DetectOptions options{min_size, max_size, scale_factor,     min_score,
+                              grouped,  threads,  std::move(angles)};
+  std::vector<float> boxes, scores, rolls;
+  for (const auto& [box, score, angle] : without_gil([&] { return detect(model, view, options); })) {
     for (double value : {box.x, box.y, box.width, box.height}) boxes.push_back(static_cast<float>(value));
     scores.push_back(score);
+    rolls.push_back(angle);
   }
   const Shape shape{py::ssize_t(scores.size()), 4};
-  return py::make_tuple(to_array(std::move(boxes), shape), to_array(std::move(scores)));
+  return py::make_tuple(to_array(std::move(boxes), shape), to_array(std::move(scores)),
+                        to_array(std::move(rolls)));
 }
 
-py::tuple scan_cost(const Cascade& cascade, const py::array& image, std::optional<double> min_size,
+template <class Model>
+py::tuple scan_cost(const Model& model, const py::array& image, std::optional<double> min_size,
                     std::optional<double> max_size, std::optional<double> scale_factor) {
   const ImageView view = image_view(image);
   ScanCost cost;
-  without_gil(
-      [&] { scan(cascade, view, scan_options_for(cascade, {min_size, max_size, scale_factor, {}}), &cost); });
+  without_gil([&] { detect(model, view, {min_size, max_size, scale_factor, {}, false}, &cost); });
   return py::make_tuple(cost.windows, cost.features);
 }
 
@@ -52,12 +57,18 @@ py::tuple detect_as_opencv(const Cascade& cascade, const py::array& image, doubl
   return to_arrays(without_gil([&] { return find_clusters(cascade, view, options, min_count); }));
 }
 
-py::array classify_crops(const Cascade& cascade, const std::vector<py::array>& crops, int threads) {
+template <class Model>
+py::array classify_crops(const Model& model, const std::vector<py::array>& crops, int threads) {
+  constexpr size_t batch = 128;
   const std::vector<ImageView> views = image_views(crops);
   std::vector<float> scores(views.size());
   without_gil([&] {
-    parallel_for(views.size(), threads_for(views.size(), 100, threads),
-                 [&](size_t i) { scores[i] = static_cast<float>(classify(cascade, views[i])); });
+    parallel_for(ceil_div(views.size(), batch), threads, [&](size_t task) {
+      const size_t first = task * batch;
+      const auto some =
+          classify(model, Span<const ImageView>(views).subspan(first, std::min(batch, views.size() - first)));
+      std::copy(some.begin(), some.end(), &scores[first]);
+    });
   });
   return to_array(std::move(scores));
 }
@@ -67,10 +78,15 @@ py::array classify_crops(const Cascade& cascade, const std::vector<py::array>& c
 void bind_cascade(py::module_& module) {
   py::class_<Cascade>(module, "Cascade")
       .def(py::init<Container>(), py::call_guard<py::gil_scoped_release>())
-      .def("detect", detect_boxes)
+      .def("detect", detect_boxes<Cascade>)
       .def("detect_as_opencv", detect_as_opencv)
-      .def("scan_cost", scan_cost)
-      .def("classify", classify_crops);
+      .def("scan_cost", scan_cost<Cascade>)
+      .def("classify", classify_crops<Cascade>);
+  py::class_<SoftCascade>(module, "SoftCascade")
+      .def(py::init<Container>(), py::call_guard<py::gil_scoped_release>())
+      .def("detect", detect_boxes<SoftCascade>)
+      .def("scan_cost", scan_cost<SoftCascade>)
+      .def("classify", classify_crops<SoftCascade>);
   module.def("group", [](const Dense<int32_t>& boxes, int min_count, double tolerance) {
     std::vector<Cluster> windows;
     for (const Rect& box : records<Rect>(boxes)) windows.push_back({box, 1, 0});

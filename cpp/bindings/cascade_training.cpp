@@ -44,7 +44,8 @@ py::array losses_of(const FeatureSet& features, const WindowSet& windows, const 
   return to_array(std::move(losses));
 }
 
-py::tuple mine_image(const Cascade& cascade, const py::array& image, const Dense<double>& objects,
+template <class Model>
+py::tuple mine_image(const Model& model, const py::array& image, const Dense<double>& objects,
                      const Dense<double>& ignored, double max_overlap, double scale_factor, size_t most,
                      uint64_t seed) {
   const MiningJob job{grey_views({image})[0],
@@ -54,11 +55,8 @@ py::tuple mine_image(const Cascade& cascade, const py::array& image, const Dense
                       scale_factor,
                       most,
                       seed};
-  Mined mined = without_gil([&] { return mine(cascade, job); });
-  const Size window = cascade.window;
-  const Shape shape{py::ssize_t(mined.crops.size()) / (window.width * window.height), window.height,
-                    window.width};
-  return py::make_tuple(to_array(std::move(mined.crops), shape), mined.false_positives, mined.windows);
+  Mined mined = without_gil([&] { return mine(model, job); });
+  return py::make_tuple(to_array(std::move(mined.crops)), mined.false_positives, mined.windows);
 }
 
 }  // namespace
@@ -69,7 +67,7 @@ void bind_cascade_training(py::module_& module) {
       .def(py::init(&make_features))
       .def("values", values_of)
       .def("rate", losses_of);
-  module.def("mine", mine_image);
+  module.def("mine", mine_image<Cascade>).def("mine", mine_image<SoftCascade>);
 }
 
 }  // namespace mien::python

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from mien.images import describe_array
 
 # Against the boxes of 300-W: the shift of the centre, in box units, and the scale, each in x and y.
-# They are medians over training faces, for the HOG detector and for frontalface_default.
+# They are medians over training faces, for the HOG detector, for frontalface_default, and for the bundled detector,
+# which draws WIDER FACE's boxes.
 FACE_BOX_STYLES = {
     "300w": (0.0, 0.0, 1.0, 1.0),
     "dlib": (0.02, -0.08, 1.09, 1.09),
     "opencv": (0.0, -0.17, 1.21, 1.21),
+    "wider": (0.0, -0.165, 1.0, 1.31),
 }
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,8 +14,11 @@ from mien import _engine
 from mien.errors import ImageError
 from mien.files import PathLike
 from mien.images import ImageLike, as_pixels, describe_array
-from mien.model import Model
+from mien.model import Model, kind_of, pack
 from mien.threads import thread_count
+
+SOFT_KIND = "soft cascade"
+BUNDLED = Path(__file__).with_name("models") / "face.mien"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,8 @@ class Detections:
     """(N, 4): x, y, width, height."""
     scores: NDArray[np.float32]
     """(N,): higher is surer."""
+    angles: NDArray[np.float32]
+    """(N,): the roll of each object in degrees, anticlockwise."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -50,13 +56,14 @@ class Detector(Model):
     PEER_SUFFIX = ".xml"
 
     def __init__(self, container: _engine.Container) -> None:
-        self._cascade = _engine.Cascade(container)
+        is_soft = kind_of(container) == SOFT_KIND
+        self._cascade = _engine.SoftCascade(container) if is_soft else _engine.Cascade(container)
         super().__init__(container)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a .mien file, or an OpenCV cascade in old or new XML."""
-        return cls._read(path)
+    def load(cls, path: PathLike | None = None) -> Self:
+        """Read a .mien file, or an OpenCV cascade in old or new XML. With no path, read the bundled face detector."""
+        return cls._read(BUNDLED if path is None else path)
 
     @property
     def window(self) -> tuple[int, int]:
@@ -64,9 +71,18 @@ class Detector(Model):
         return int(self._arrays["window_width"][0]), int(self._arrays["window_height"][0])
 
     @property
+    def is_soft(self) -> bool:
+        """Whether this is a soft cascade of ferns. A classic one has Haar or LBP features, as OpenCV's do."""
+        return isinstance(self._cascade, _engine.SoftCascade)
+
+    @property
     def min_score(self) -> float:
         """The default threshold of `detect`."""
         return float(self._arrays["min_score"][0])
+
+    def with_min_score(self, min_score: float) -> Self:
+        """Return a copy with another default threshold."""
+        return type(self)(pack(kind_of(self._container), self.card, {**self._arrays, "min_score": min_score}))
 
     def detect(
         self,
@@ -78,34 +94,39 @@ class Detector(Model):
         threads: int | None = None,
         *,
         group: bool = True,
+        angles: Sequence[float] | None = None,
     ) -> Detections:
         """Find objects at every place and size.
 
-        Parameters
-        ----------
-        image : path, Pillow image or array
-            Grey, RGB or RGBA.
-        min_size, max_size : float, optional
-            Limits on box widths. ``min_size`` defaults to the window's width, and may be as little as a quarter
-            of that: the image is then enlarged.
-        scale_factor : float, optional
-            The ratio of one size to the next, at least 1.001. The default is the model's.
-        min_score : float, optional
-            The default is the model's. ``-inf`` keeps every candidate, for an ROC curve.
-        threads : int, optional
-            The default is all cores. Results do not depend on it.
-        group : bool
-            False returns the raw windows, each scored by the margin by which it passed the last stage.
+                Parameters
+                ----------
+                image : path, Pillow image or array
+                    Grey, RGB or RGBA.
+                min_size, max_size : float, optional
+                    Limits on box widths. ``min_size`` defaults to the window's width, and may be as little as a quarter
+                    of that: the image is then enlarged.
+                scale_factor : float, optional
+                    The ratio of one size to the next, at least 1.001. The default is the model's.
+                min_score : float, optional
+                    The default is the model's. ``-inf`` keeps every candidate, for an ROC curve.
+                threads : int, optional
+                    The default is all cores. Results do not depend on it.
+                group : bool
+                    False returns the raw windows. A classic cascade scores each by its margin in the last stage.
+        angles : list of float, optional
+                    The rolls to search around, in degrees, anticlockwise. The default is ``[0]``. Each takes
+            a scan of its own.
 
-        Returns
-        -------
-        Detections
-            A score's whole part counts the windows in the group. Its fraction is m / (1 + m), for the best margin
-            m among them.
+                Returns
+                -------
+                Detections
+                    A soft cascade's score is a sum of leaves. Of a classic one's, the whole part counts the windows in
+            the group, and the fraction is m / (1 + m), for the best margin m among them.
         """
         pixels, workers = as_pixels(image), thread_count(threads)
+        rolls = [0.0] if angles is None else np.array(angles, float, ndmin=1).tolist()
         return Detections(
-            *self._cascade.detect(pixels, min_size, max_size, scale_factor, min_score, group, workers)
+            *self._cascade.detect(pixels, min_size, max_size, scale_factor, min_score, group, workers, rolls)
         )
 
     def scan_cost(
@@ -143,8 +164,12 @@ class Detector(Model):
     def _export(self) -> bytes:
         from mien.formats.opencv_xml_writer import write_cascade
 
+        if self.is_soft:
+            raise ValueError(
+                "OpenCV's XML cannot hold a soft cascade; train with export='opencv', or -o MODEL.xml"
+            )
         return write_cascade(self._arrays)
 
     def __repr__(self) -> str:
-        stages = len(self._arrays["stage_sizes"])
+        stages = len(self._arrays["stage_shapes"]) // 5 if self.is_soft else len(self._arrays["stage_sizes"])
         return f"<Detector: {self.window[0]}x{self.window[1]} window, {stages} stages>"

@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from mien.detector import Detector
+from mien.soft_stages import CHANNELS, TEST_BYTES, ZERO_PLANE, SoftStages
 from mien.stages import Feature, Rect, Stages
 
 _PANEL_SIDE = 192
@@ -15,16 +16,10 @@ _DARK, _LIGHT, _OUTLINE = (0, 0, 0, 190), (255, 255, 255, 190), (255, 196, 0, 25
 def draw_features(detector: Detector, count: int = 9) -> Image.Image:
     """Return a sheet with the mean positive, and then each of the first ``count`` features over it.
 
-    A Haar feature subtracts its dark part from its light one. An imported cascade has a grey ground.
+    A Haar feature, or a fern's test, subtracts its dark part from its light one. An imported cascade has a grey ground.
     """
-    cascade = Stages.unpack(detector.arrays)
-    used = [
-        cascade.features[node.feature]
-        for stage in cascade.stages
-        for tree in stage.trees
-        for node in tree.nodes
-    ]
-    width, height = cascade.window
+    used = _first_tests(detector, count) if detector.is_soft else _first_features(detector, count)
+    width, height = detector.window
     mean = detector.arrays.get("mean_positive", np.empty(0))
     pixels = (
         mean.astype(np.uint8).reshape(height, width)
@@ -39,7 +34,7 @@ def draw_features(detector: Detector, count: int = 9) -> Image.Image:
     )
     panels = [
         ground,
-        *(Image.alpha_composite(ground, _overlay(feature, ground.size, zoom)) for feature in used[:count]),
+        *(Image.alpha_composite(ground, _overlay(feature, ground.size, zoom)) for feature in used),
     ]
     pitch_x, pitch_y = ground.width + _GAP, ground.height + _GAP
     sheet = Image.new(
@@ -50,6 +45,28 @@ def draw_features(detector: Detector, count: int = 9) -> Image.Image:
     for index, panel in enumerate(panels):
         sheet.paste(panel, (index % _COLUMNS * pitch_x, index // _COLUMNS * pitch_y))
     return sheet
+
+
+def _first_features(detector: Detector, count: int) -> list[Feature]:
+    cascade = Stages.unpack(detector.arrays)
+    nodes = [node for stage in cascade.stages for tree in stage.trees for node in tree.nodes]
+    return [cascade.features[node.feature] for node in nodes[:count]]
+
+
+def _first_tests(detector: Detector, count: int) -> list[Feature]:
+    """Each as the cells that it compares, in the pixels of the model's window."""
+    scan, window = SoftStages.unpack(detector.arrays).stages[0], np.array(detector.window)
+    cell = 2 * np.sqrt(window.prod()) / scan.frame.object_pixels
+    corner = (window - cell * np.array([scan.frame.columns, scan.frame.rows])) / 2
+
+    def square(plane: int, x: int, y: int) -> Rect:
+        left, top = (corner + cell * np.array([x, y])).round().astype(int).tolist()
+        side = round(cell * 2 ** (plane // CHANNELS))
+        return left, top, side, side
+
+    tests = scan.judge.tests.reshape(-1, TEST_BYTES)[:count].tolist()
+    cells = [[square(*test[at : at + 3]) for at in (0, 3) if test[at] != ZERO_PLANE] for test in tests]
+    return [Feature(rects, [1.0, -1.0][: len(rects)], False) for rects in cells if rects]
 
 
 def _overlay(feature: Feature, size: tuple[int, int], zoom: int) -> Image.Image:

@@ -19,6 +19,8 @@ from mien.model import Model
 from mien.threads import thread_count
 
 BUNDLED = Path(__file__).with_name("models") / "face_68.mien"
+# Nearly all WIDER FACE boxes have more height over width than this, and few of 300-W.
+_TALL = 1.15
 
 
 class Landmarker(Model):
@@ -83,9 +85,10 @@ class Landmarker(Model):
             x, y, width, height. They may reach off the image. The default is the whole image.
         threads : int, optional
             The default is all cores. Results do not depend on it.
-        box_style : {"opencv", "dlib", "300w"}, optional
+        box_style : {"wider", "opencv", "dlib", "300w"}, optional
             For a face model, whose boxes these are, if not the kind that it was trained on.
-            Each is then redrawn around a first fit, which doubles the time.
+            Each is then redrawn around a first fit, which doubles the time. Without it, the bundled model tells the
+            bundled detector's boxes ("wider") from its own by their shape and by how well each reading fits.
         initial : (N, P, 2) array, optional
             Points to start from, such as those of the previous frame.
         starts : int, optional
@@ -102,6 +105,8 @@ class Landmarker(Model):
         start = None if initial is None else self._initial_points(initial, len(rows), starts)
         if box_style is not None and box_style != self._box_style:
             rows = self._own_boxes(pixels, rows, box_style, workers)
+        elif box_style is None and self._box_style == "300w" and start is None:
+            rows = self._recognised_boxes(pixels, rows, workers)
         return self._model.fit(pixels, rows, start, starts, workers).astype(np.float32)
 
     def _own_boxes(
@@ -111,10 +116,28 @@ class Landmarker(Model):
         if self._box_style is None:
             raise ValueError("box_style is for face models; this model was trained on boxes of its own")
         rough = restyle(boxes, style, self._box_style)
-        points = self._model.fit(pixels, rough, None, 1, threads)
+        return self._boxes_around(self._model.fit(pixels, rough, None, 1, threads), rough)
+
+    def _boxes_around(self, points: NDArray[np.float64], rough: NDArray[np.float64]) -> NDArray[np.float64]:
         mean_corner, mean_extent = self.mean_shape.min(axis=0), np.ptp(self.mean_shape, axis=0)
         sizes = np.maximum(np.ptp(points, axis=1) / (mean_extent + 1e-6), rough[:, 2:] / 2)
         return np.hstack([points.min(axis=1) - mean_corner * sizes, sizes])
+
+    def _recognised_boxes(
+        self, pixels: Pixels, boxes: NDArray[np.float64], threads: int
+    ) -> NDArray[np.float64]:
+        """A tall box may take in the forehead. Keep the reading whose fit stays put when it is fitted again."""
+        is_tall = boxes[:, 3] > _TALL * boxes[:, 2]
+        if not is_tall.any():
+            return boxes
+        tall = boxes[is_tall]
+        readings = np.vstack([tall, restyle(tall, "wider", "300w")])
+        first = self._model.fit(pixels, readings, None, 1, threads)
+        around = self._boxes_around(first, readings)
+        gaps = np.linalg.norm(self._model.fit(pixels, around, None, 1, threads) - first, axis=2).mean(axis=1)
+        as_own, as_wider = (gaps / around[:, 2]).reshape(2, -1)
+        boxes[is_tall] = np.where((as_wider < as_own)[:, None], readings[len(tall) :], tall)
+        return boxes
 
     def _initial_points(self, initial: ArrayLike, count: int, starts: int | None) -> NDArray[np.float64]:
         points = np.array(initial, np.float64, ndmin=3)

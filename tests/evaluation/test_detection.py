@@ -16,7 +16,7 @@ class Brightness:
     min_score = 5
 
     def detect(self, image, *sizes, min_score, threads):
-        return Detections(np.array([[0, 0, 10, 10]]), image[0, :1])
+        return Detections(np.array([[0, 0, 10, 10]]), image[0, :1], np.zeros(1))
 
     def classify(self, crops, threads):
         return SimpleNamespace(scores=np.array([crop[0, 0] - 5.0 for crop in crops]))

@@ -125,6 +125,7 @@ def test_mined_windows_are_false_positives_clear_of_objects_and_ignored_regions(
     model, image = train(stages=1), with_badges(1, seed=2)[0][0]
     objects, ignored = np.array([[10.0, 10, 30, 30]]), np.array([[70.0, 0, 20, 50]])
     crops, count, _ = _engine.mine(model._cascade, image, objects, ignored, 0.4, 1.2, 10**6, 0)
+    crops = crops.reshape(-1, 14, 14)
     boxes = model.detect(image, scale_factor=1.2, group=False).boxes
     allowed = (mien.evaluation.matching.iou(boxes, objects) <= 0.4) & (
         mien.evaluation.matching.iou(boxes, ignored) == 0

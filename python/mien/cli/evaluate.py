@@ -67,7 +67,12 @@ def landmarks(
 @app.command()
 def detector(
     source: Source,
-    model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="A .mien or OpenCV .xml cascade.")],
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            "--model", metavar="MODEL", help="A .mien or OpenCV .xml cascade. The bundled one by default."
+        ),
+    ] = None,
     backgrounds: Annotated[
         Path | None, typer.Option(metavar="LIST|DIR", help="Images without the object, or negative crops.")
     ] = None,

@@ -13,7 +13,8 @@ from mien.detector import Detector
 from mien.files import replacing
 from mien.landmarker import Landmarker
 from mien.leaf_codes import DEFAULT_LEAF_BYTES
-from mien.model import kind_of, naming, read_container
+from mien.model import Arrays, kind_of, naming, read_container
+from mien.soft_stages import SHAPE_COLUMNS
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A .mien, OpenCV .xml or dlib .dat model.")]
 
@@ -85,18 +86,34 @@ def _span(values: Any) -> str:
 
 
 def _detector_facts(detector: Detector) -> dict[str, str]:
-    arrays = detector.arrays
-    tilted = int(arrays["features"].reshape(-1, 4 * stages.RECTS_PER_FEATURE + 1)[:, -1].sum())
-    feature_type = ("Haar", "LBP")[int(arrays["feature_type"][0])]
     return {
         "kind": "detector",
         "window": "{}x{}".format(*detector.window),
+        **(_soft_facts if detector.is_soft else _classic_facts)(detector.arrays),
+        "min score": f"{detector.min_score:g}",
+    }
+
+
+def _soft_facts(arrays: Arrays) -> dict[str, str]:
+    columns, rows, judging, moving, looks = arrays["stage_shapes"].reshape(-1, SHAPE_COLUMNS).T
+    return {
+        "stages": f"{len(rows)}, of a soft cascade",
+        "cells": " ".join(map("{}x{}".format, columns, rows)),
+        "judging ferns": " ".join(map(str, judging)),
+        "moving ferns": " ".join(map(str, moving)),
+        "looks": " ".join(map(str, looks)),
+    }
+
+
+def _classic_facts(arrays: Arrays) -> dict[str, str]:
+    tilted = int(arrays["features"].reshape(-1, 4 * stages.RECTS_PER_FEATURE + 1)[:, -1].sum())
+    feature_type = ("Haar", "LBP")[int(arrays["feature_type"][0])]
+    return {
         "features": f"{len(np.unique(arrays['nodes'][2::3]))} {feature_type}"
         + (f", {tilted} tilted" if tilted else ""),
         "stages": str(len(arrays["stage_sizes"])),
         "trees": f"{len(arrays['tree_sizes'])}, of {_span(arrays['tree_sizes'])} node(s)",
         "trees per stage": " ".join(map(str, arrays["stage_sizes"])),
-        "min score": f"{detector.min_score:g}",
     }
 
 

@@ -22,17 +22,23 @@ def _counts(text: str) -> list[int]:
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "window": parse_window,
     "stage_features": _counts,
+    "stage_ferns": _counts,
     "mirror_map": _counts,
 }
 
 
-def with_settings(settings: Any) -> Callable[[Command], Command]:
-    """Replace a command's ``**changes`` by an option for each field of the dataclass ``settings``."""
+def with_settings(*kinds: Any) -> Callable[[Command], Command]:
+    """Replace a command's ``**changes`` by an option for each field of the dataclasses, of which the first prevails."""
+    settings: dict[str, Field[Any]] = {}
+    for each in (each for kind in kinds for each in fields(kind)):
+        settings.setdefault(each.name, each)
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         own = list(signature.parameters.values())[:-1]
-        vars(command)["__signature__"] = signature.replace(parameters=[*own, *map(_option, fields(settings))])
+        vars(command)["__signature__"] = signature.replace(
+            parameters=[*own, *map(_option, settings.values())]
+        )
         return command
 
     return decorate
@@ -48,8 +54,15 @@ def given(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _option(setting: Field[Any]) -> inspect.Parameter:
+    within = setting.metadata["within"]
     kind: Any = (
-        str if setting.name in _PARSERS else bool if setting.default is None else type(setting.default)
+        str
+        if setting.name in _PARSERS
+        else type(within[0])
+        if within
+        else bool
+        if setting.default is None
+        else type(setting.default)
     )
     default = "" if setting.default in (None, ()) else f" Default: {setting.default}."
     metavar = "|".join(setting.metadata["choices"]) or None

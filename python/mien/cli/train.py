@@ -71,7 +71,7 @@ def landmarks(
 
 
 @app.command()
-@with_settings(cascade_settings.Settings)
+@with_settings(cascade_settings.SoftSettings, cascade_settings.Settings)
 def detector(
     source: Source,
     output: Annotated[

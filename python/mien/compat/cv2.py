@@ -8,14 +8,14 @@ from __future__ import annotations
 import operator
 import warnings
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mien import _engine
 from mien.detector import Detector
-from mien.errors import ImageError
+from mien.errors import ImageError, ModelError
 from mien.files import PathLike
 from mien.images import Pixels, as_pixels, describe_array
 from mien.threads import thread_count
@@ -81,6 +81,11 @@ class CascadeClassifier:
         except OSError as failure:
             self._why_empty = f"{filename}: {failure.strerror}"
             warnings.warn(self._why_empty, stacklevel=2)
+        if self._detector and self._detector.is_soft:
+            self._detector = None
+            raise ModelError(
+                f"{filename}: a soft cascade has no results in OpenCV's terms; load it with mien.Detector"
+            )
         return self._detector is not None
 
     def empty(self) -> bool:
@@ -157,7 +162,7 @@ class CascadeClassifier:
         high: Size,
         exact_sums: bool = False,
     ) -> tuple[Result, Result, Result]:
-        cascade, pixels = self._loaded()._cascade, _as_rgb(image)
+        cascade, pixels = cast(_engine.Cascade, self._loaded()._cascade), _as_rgb(image)
         largest = _size("maxSize", high)
         if 0 in largest:
             largest = pixels.shape[1], pixels.shape[0]

@@ -1,4 +1,4 @@
-"""dlib's ``shape_predictor``, with its signatures and results.
+"""dlib's ``shape_predictor``, with its signatures and results, and our face detector in the place of its own.
 
 Use ``from mien.compat import dlib``.
 """
@@ -11,14 +11,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mien.boxes import restyle
 from mien.compat.dlib_geometry import RectangleLike, dpoint, edges, point, points, rectangle, rectangles
+from mien.detector import Detector
 from mien.files import PathLike
 from mien.images import as_pixels
 from mien.landmarker import Landmarker
 
 __all__ = [
     "dpoint",
+    "fhog_object_detector",
     "full_object_detection",
+    "get_frontal_face_detector",
     "load_rgb_image",
     "point",
     "points",
@@ -27,10 +31,48 @@ __all__ = [
     "shape_predictor",
 ]
 
+# dlib's window is 80 pixels wide, and also fires on faces of about this width.
+_SMALLEST_FACE = 48
+# Our scores span this many times the range of dlib's, so thresholds that were tuned for it stay sensible.
+_SCORE_UNIT = 5.0
+
 
 def load_rgb_image(filename: PathLike) -> NDArray[np.uint8]:
     pixels = as_pixels(filename)
     return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels[:, :, :3].copy()
+
+
+class fhog_object_detector:
+    """The bundled face detector, with the calls and the boxes of dlib's. It does not use HOG, and finds other faces."""
+
+    def __init__(self) -> None:
+        self._detector = Detector.load()
+
+    def __call__(self, image: NDArray[Any], upsample_num_times: int = 0) -> rectangles:
+        return self.run(image, upsample_num_times)[0]
+
+    def run(
+        self, image: NDArray[Any], upsample_num_times: int = 0, adjust_threshold: float = 0.0
+    ) -> tuple[rectangles, list[float], list[int]]:
+        """Return the boxes, their margins over the default threshold, and a 0 for each, where dlib names a pose."""
+        if upsample_num_times < 0:
+            raise ValueError(f"upsample_num_times must be 0 or more, got {upsample_num_times}")
+        detector = self._detector
+        min_size = max(_SMALLEST_FACE * 0.5**upsample_num_times, detector.window[0] / 2)
+        found = detector.detect(
+            image, min_size, min_score=detector.min_score + _SCORE_UNIT * adjust_threshold
+        )
+        boxes = restyle(found.boxes.astype(np.float64), "wider", "dlib")
+        # dlib's boxes are square, whatever the face.
+        sides = np.sqrt(boxes[:, 2:].prod(axis=1, keepdims=True)).round()
+        corners = (boxes[:, :2] + (boxes[:, 2:] - sides) / 2).round()
+        rows = np.hstack([corners, corners + sides - 1]).astype(int).tolist()
+        margins = (found.scores - detector.min_score) / _SCORE_UNIT
+        return rectangles([rectangle(*row) for row in rows]), margins.tolist(), [0] * len(rows)
+
+
+def get_frontal_face_detector() -> fhog_object_detector:
+    return fhog_object_detector()
 
 
 class full_object_detection:

@@ -101,7 +101,7 @@ def evaluate_detector(
     if not dataset.object_count:
         raise DatasetError("the dataset has no object to evaluate on")
     negatives = () if backgrounds is None else read_backgrounds(backgrounds)
-    images = (*dataset, *map(_without_objects, negatives))
+    images = (*dataset, *map(without_objects, negatives))
     scan_options = (min_size, max_size, scale_factor)
     if are_crops(dataset.images) if crops is None else crops:
         if align_boxes or any(option is not None for option in scan_options):
@@ -120,6 +120,6 @@ def evaluate_detector(
     return DetectionReport(matches.curve, threshold, matches, images, detector, scan_options)
 
 
-def _without_objects(image: Path | NDArray[Any]) -> LabelledImage:
+def without_objects(image: Path | NDArray[Any]) -> LabelledImage:
     boxes, points, weights = (np.empty(shape, np.float32) for shape in ((0, 4), (0, 0, 2), (0, 0)))
     return LabelledImage(image, boxes, points, weights)

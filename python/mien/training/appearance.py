@@ -12,6 +12,11 @@ def mean_appearance(crops: NDArray[np.uint8]) -> NDArray[np.float32]:
     return np.asarray((centred / (centred.std(axis=(1, 2), keepdims=True) + 5)).mean(axis=0), np.float32)
 
 
+def mean_picture(crops: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    mean = mean_appearance(crops)
+    return np.asarray(np.interp(mean, (mean.min(), mean.max() + 1e-6), (0, 255)), np.uint8)
+
+
 def looks_symmetric(crops: NDArray[np.uint8]) -> bool:
     """Say whether the mean of (N, H, W) crops is much like its mirror image."""
     mean = mean_appearance(crops)

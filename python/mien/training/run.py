@@ -77,6 +77,14 @@ class Run:
                 )
         return container.arrays()
 
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Blame the checkpoint for arrays that are missing or do not fit."""
+        try:
+            yield
+        except (KeyError, ValueError) as error:
+            raise ModelError(f"{self.checkpoint}: the checkpoint is damaged: {error}") from None
+
     def save(self, arrays: Arrays) -> None:
         if self.checkpoint is not None:
             write_bytes(

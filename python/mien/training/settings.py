@@ -44,7 +44,7 @@ def choose(
 def _checked(name: str, value: Any, rules: Mapping[str, Any], default: Any) -> Any:
     if rules["choices"] and value not in rules["choices"]:
         raise ValueError(f"{name} must be one of {', '.join(rules['choices'])}, got {value!r}")
-    if rules["within"] is None:
+    if rules["within"] is None or (value is None and default is None):
         return bool(value) if isinstance(default, bool) else value
     low, high = rules["within"]
     whole = isinstance(low, int)

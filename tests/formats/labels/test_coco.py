@@ -74,3 +74,21 @@ def test_declared_size_must_be_the_displayed_one(tmp_path, read, refusal):
 def test_real_faces():
     dataset = read_dataset(resources.data("landmarks/test_68.json"))
     assert (len(dataset), dataset.object_count, len(dataset.point_names)) == (330, 330, 68)
+
+
+def test_a_category_name_is_spelled_once_however_many_annotations_it_has(read, monkeypatch):
+    spellings = []
+
+    class Name:
+        def __str__(self):
+            spellings.append("face")
+            return "face"
+
+    document = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": Name()}],
+        "annotations": [{"image_id": 1, "bbox": [1, 2, 3, 4]}] * 3,
+    }
+    monkeypatch.setattr("mien.formats.labels.coco._parse", lambda _: document)
+    assert read("labels.json", "").object_count == 3
+    assert spellings == ["face"]

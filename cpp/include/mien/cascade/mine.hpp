@@ -4,6 +4,7 @@
 #include <random>
 
 #include "mien/cascade/scan.hpp"
+#include "mien/cascade/soft/refine.hpp"
 
 namespace mien {
 
@@ -21,10 +22,23 @@ struct Mined {
   int64_t false_positives = 0, windows = 0;
 };
 
-inline double shared_area(Rect a, const Box& b) {
-  const double width = std::min<double>(a.x + a.width, b.x + b.width) - std::max<double>(a.x, b.x);
-  const double height = std::min<double>(a.y + a.height, b.y + b.height) - std::max<double>(a.y, b.y);
-  return std::max(width, 0.0) * std::max(height, 0.0);
+/// Drops the hits that are no negatives, and keeps a uniform sample of the others.
+template <class Found, class BoxOf>
+Mined sample_negatives(std::vector<Found>& hits, const BoxOf& box_of, const MiningJob& job, ScanCost cost) {
+  const auto excused = [&](const Found& hit) {
+    const Box box = box_of(hit);
+    const auto covers = [&](const Box& object) { return overlap_over_union(box, object) > job.max_overlap; };
+    const auto touches = [&](const Box& region) { return shared_area(box, region) > 0; };
+    return std::any_of(job.objects.begin(), job.objects.end(), covers) ||
+           std::any_of(job.ignored.begin(), job.ignored.end(), touches);
+  };
+  hits.erase(std::remove_if(hits.begin(), hits.end(), excused), hits.end());
+  Mined mined{{}, static_cast<int64_t>(hits.size()), cost.windows};
+  std::mt19937_64 random(job.seed);
+  const size_t kept = std::min(job.most, hits.size());
+  for (size_t i = 0; i < kept; ++i) std::swap(hits[i], hits[i + random() % (hits.size() - i)]);
+  hits.resize(kept);
+  return mined;
 }
 
 inline Mined mine(const Cascade& cascade, const MiningJob& job) {
@@ -32,28 +46,42 @@ inline Mined mine(const Cascade& cascade, const MiningJob& job) {
   options.pyramid.scale_factor = job.scale_factor;
   ScanCost cost;
   std::vector<Hit> hits = scan(cascade, job.image, options, &cost);
-  const auto excused = [&](const Hit& hit) {
-    const auto covers = [&](const Box& object) {
-      const double shared = shared_area(hit.box, object);
-      return shared >
-             job.max_overlap * (1.0 * hit.box.width * hit.box.height + object.width * object.height - shared);
-    };
-    const auto touches = [&](const Box& region) { return shared_area(hit.box, region) > 0; };
-    return std::any_of(job.objects.begin(), job.objects.end(), covers) ||
-           std::any_of(job.ignored.begin(), job.ignored.end(), touches);
-  };
-  hits.erase(std::remove_if(hits.begin(), hits.end(), excused), hits.end());
-
-  Mined mined{{}, static_cast<int64_t>(hits.size()), cost.windows};
-  std::mt19937_64 random(job.seed);
+  Mined mined = sample_negatives(hits, [](const Hit& hit) { return box_of(hit.box); }, job, cost);
   const Size window = cascade.window;
-  for (size_t i = 0; i < std::min(job.most, hits.size()); ++i) {
-    std::swap(hits[i], hits[i + random() % (hits.size() - i)]);
-    const PyramidLevel level({job.image.width, job.image.height}, window, hits[i].scale);
+  for (const Hit& hit : hits) {
+    const PyramidLevel level({job.image.width, job.image.height}, window, hit.scale);
     const GreyImage crop =
-        resize(job.image, level.size, {hits[i].origin.x, hits[i].origin.y, window.width, window.height});
+        resize(job.image, level.size, {hit.origin.x, hit.origin.y, window.width, window.height});
     mined.crops.insert(mined.crops.end(), crop.row(0), crop.row(window.height));
   }
+  return mined;
+}
+
+/// Collects the patches on which the last stage erred.
+inline Mined mine(const SoftCascade& model, const MiningJob& job) {
+  const size_t last = model.stages.size() - 1;
+  const SoftStage& stage = model.stages[last];
+  const Octaves image = octaves_of(job.image);
+  const SizeRange range{1.0 * model.window.width, HUGE_VAL, job.scale_factor};
+  ScanCost cost;
+  std::vector<Candidate> hits = scan(
+      model, image, plan_object_sizes(model, {job.image.width, job.image.height}, range), last > 0, 1, cost);
+  refine(model, image, hits, 1, last, 1, cost);
+  if (last > 1) merge_twins(hits, model.window);
+  if (last > 0 && stage.judge.size()) {
+    std::vector<Candidate> judged = hits;
+    take_look(stage, 0, {&image, 1}, judged, 1);
+    size_t kept = 0;
+    for (size_t i = 0; i < hits.size(); ++i) {
+      if (judged[i].score >= stage.threshold) hits[kept++] = hits[i];
+    }
+    hits.resize(kept);
+  }
+  Mined mined =
+      sample_negatives(hits, [&](const Candidate& hit) { return box_of(hit.pose, model.window); }, job, cost);
+  mined.crops.resize(hits.size() * stage.frame.bytes());
+  for (size_t i = 0; i < hits.size(); ++i)
+    stage.frame.cut(image, hits[i].pose, &mined.crops[i * stage.frame.bytes()]);
   return mined;
 }
 

@@ -44,7 +44,8 @@ class Patch {
   static MIEN_INLINE void transpose(const uint16_t* in, const int32_t* sources, uint16_t* out, int stride) {
     U16 windows[8];
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) windows[i] = U16(load_blocks(in, sources + i, 8));
+    for (int i = 0; i < 8; ++i)
+      windows[i] = U16(load_blocks(sources + i, 8, reinterpret_cast<const char*>(in)));
     transpose_half<0>(windows, out, stride);
     if constexpr (HalfCount == 2) transpose_half<1>(windows, out + 4 * stride, stride);
   }

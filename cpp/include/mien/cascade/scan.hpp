@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "mien/cascade/cascade.hpp"
+#include "mien/cascade/detection.hpp"
 #include "mien/core/threads.hpp"
 #include "mien/image/pyramid.hpp"
 #include "mien/image/resize.hpp"
@@ -24,11 +25,6 @@ struct Hit {
   double sum;  ///< Of the last stage's leaves.
   float scale;
   Corner origin;  ///< In the pyramid level.
-};
-
-/// The work of a scan. Skipped windows do not count; those rejected for low contrast count, with no features.
-struct ScanCost {
-  int64_t windows = 0, features = 0;
 };
 
 /// Rows of windows across one level: the unit of work of a thread.
@@ -95,7 +91,7 @@ inline std::vector<Hit> scan(const Cascade& cascade, const ImageView& image, con
       return std::tie(a.origin.y, a.origin.x) < std::tie(b.origin.y, b.origin.x);
     });
     hits.insert(hits.end(), band.hits.begin(), band.hits.end());
-    if (cost) *cost = {cost->windows + band.cost.windows, cost->features + band.cost.features};
+    if (cost) *cost += band.cost;
   }
   return hits;
 }

@@ -28,7 +28,7 @@ MIEN_END_TARGET
 #undef MIEN_VECTOR_BYTES
 
 #define MIEN_VECTOR_BYTES 64
-MIEN_BEGIN_TARGET("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi")
+MIEN_BEGIN_TARGET("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vpopcntdq")
 namespace mien::avx512 {
 #include MIEN_KERNEL
 }

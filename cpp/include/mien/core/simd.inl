@@ -8,6 +8,7 @@ inline constexpr int kLanes32 = kBytes / 4;
 inline constexpr bool kHasByteShuffle = !MIEN_X86 || kBytes > 16;
 
 using U8 = uint8_t __attribute__((vector_size(kBytes)));
+using I8 = int8_t __attribute__((vector_size(kBytes)));
 using U16 = uint16_t __attribute__((vector_size(kBytes)));
 using I16 = int16_t __attribute__((vector_size(kBytes)));
 using U32 = uint32_t __attribute__((vector_size(kBytes)));
@@ -123,6 +124,14 @@ MIEN_INLINE I32 multiply_pairs(I16 a, I16 b) { return I32(MIEN_OP(madd_epi16)(Ra
 /// (a + b + 1) / 2 without overflow.
 MIEN_INLINE U16 average(U16 a, U16 b) { return U16(MIEN_OP(avg_epu16)(Raw(a), Raw(b))); }
 
+MIEN_INLINE U8 average(U8 a, U8 b) { return U8(MIEN_OP(avg_epu8)(Raw(a), Raw(b))); }
+
+MIEN_INLINE U8 add_saturated(U8 a, U8 b) { return U8(MIEN_OP(adds_epu8)(Raw(a), Raw(b))); }
+MIEN_INLINE U8 subtract_saturated(U8 a, U8 b) { return U8(MIEN_OP(subs_epu8)(Raw(a), Raw(b))); }
+
+/// a * b / 65536
+MIEN_INLINE U16 multiply_high(U16 a, U16 b) { return U16(MIEN_OP(mulhi_epu16)(Raw(a), Raw(b))); }
+
 /// Packs values of 0-255. Each block of the result holds that block of a, then of b, c and d.
 MIEN_INLINE U8 pack_bytes(I32 a, I32 b, I32 c, I32 d) {
   return U8(
@@ -149,6 +158,23 @@ MIEN_INLINE uint32_t sign_bits(I16 value) {
       _mm_packs_epi16(_mm256_castsi256_si128(Raw(value)), _mm256_extracti128_si256(Raw(value), 1)));
 #else
   return _mm_movemask_epi8(_mm_packs_epi16(Raw(value), Raw{}));
+#endif
+}
+
+MIEN_INLINE uint64_t sign_bits(I8 value) {
+#if MIEN_VECTOR_BYTES == 64
+  return _mm512_movepi8_mask(Raw(value));
+#else
+  return static_cast<uint32_t>(MIEN_OP(movemask_epi8)(Raw(value)));
+#endif
+}
+
+/// Bit i is whether lane i of `a` is greater.
+MIEN_INLINE uint64_t greater_bits(I8 a, I8 b) {
+#if MIEN_VECTOR_BYTES == 64
+  return _mm512_cmpgt_epi8_mask(Raw(a), Raw(b));
+#else
+  return sign_bits(a > b);
 #endif
 }
 
@@ -197,6 +223,22 @@ MIEN_INLINE U32 load_bytes32(const uint8_t* source) { return U32(zip<0>(load_wid
 
 #endif
 
+/// How many bits are set in each lane.
+MIEN_INLINE U64 count_bits(U64 value) {
+#if MIEN_VECTOR_BYTES == 64
+  return U64(_mm512_popcnt_epi64(Raw(value)));
+#elif MIEN_VECTOR_BYTES == 32
+  const U8 table = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4,
+                    0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+  const U8 counts = shuffle_bytes(table, U8(value) & 15) + shuffle_bytes(table, U8(value >> 4) & 15);
+  return U64(_mm256_sad_epu8(Raw(counts), Raw{}));
+#else
+  value -= value >> 1 & 0x5555555555555555;
+  value = (value & 0x3333333333333333) + (value >> 2 & 0x3333333333333333);
+  return U64(_mm_sad_epu8(Raw(U8(value + (value >> 4)) & 15), Raw{}));
+#endif
+}
+
 #undef MIEN_OP
 #undef MIEN_MASKED
 
@@ -207,6 +249,21 @@ MIEN_INLINE I32 multiply_pairs(I16 a, I16 b) {
   return I32(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
 }
 MIEN_INLINE U16 average(U16 a, U16 b) { return U16(vrhaddq_u16(uint16x8_t(a), uint16x8_t(b))); }
+MIEN_INLINE U8 average(U8 a, U8 b) { return U8(vrhaddq_u8(uint8x16_t(a), uint8x16_t(b))); }
+MIEN_INLINE U8 add_saturated(U8 a, U8 b) { return U8(vqaddq_u8(uint8x16_t(a), uint8x16_t(b))); }
+MIEN_INLINE U8 subtract_saturated(U8 a, U8 b) { return U8(vqsubq_u8(uint8x16_t(a), uint8x16_t(b))); }
+MIEN_INLINE U16 multiply_high(U16 a, U16 b) {
+  const uint16x8_t x = uint16x8_t(a), y = uint16x8_t(b);
+  return permute<EverySecond<1>>(U16(vmull_u16(vget_low_u16(x), vget_low_u16(y))), U16(vmull_high_u16(x, y)));
+}
+MIEN_INLINE U64 count_bits(U64 value) {
+  return U64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vcntq_u8(uint8x16_t(value))))));
+}
+MIEN_INLINE uint64_t sign_bits(I8 value) {
+  const U8 bits = U8(value >> 7) & U8{1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+  return vaddvq_u16(uint16x8_t(zip<0>(bits, U8(zip<1>(U64(bits), U64(bits))))));
+}
+MIEN_INLINE uint64_t greater_bits(I8 a, I8 b) { return sign_bits(a > b); }
 MIEN_INLINE U8 pack_bytes(I32 a, I32 b, I32 c, I32 d) {
   return permute<EverySecond<0>>(U8(permute<EverySecond<0>>(U16(a), U16(b))),
                                  U8(permute<EverySecond<0>>(U16(c), U16(d))));
@@ -259,18 +316,18 @@ MIEN_INLINE F32 join(HalfF32 low, HalfF32 high) {
 #endif
 }
 
-/// Reads block b from `base` plus offsets[b * stride] bytes.
-MIEN_INLINE U8 load_blocks(const void* base, const int32_t* offsets, [[maybe_unused]] int stride) {
-  const char* bytes = static_cast<const char*>(base);
+/// Reads block b from `starts[b * stride]` plus `shift`: a pointer and a count of bytes, either way round.
+template <class Start, class Shift>
+MIEN_INLINE U8 load_blocks(const Start* starts, [[maybe_unused]] int stride, Shift shift) {
 #if MIEN_VECTOR_BYTES == 64
-  __m512i value = _mm512_castsi128_si512(load<__m128i>(bytes + offsets[0]));
-  value = _mm512_mask_broadcast_i32x4(value, 0x00F0, load<__m128i>(bytes + offsets[stride]));
-  value = _mm512_mask_broadcast_i32x4(value, 0x0F00, load<__m128i>(bytes + offsets[2 * stride]));
-  return U8(_mm512_mask_broadcast_i32x4(value, 0xF000, load<__m128i>(bytes + offsets[3 * stride])));
+  __m512i value = _mm512_castsi128_si512(load<__m128i>(starts[0] + shift));
+  value = _mm512_mask_broadcast_i32x4(value, 0x00F0, load<__m128i>(starts[stride] + shift));
+  value = _mm512_mask_broadcast_i32x4(value, 0x0F00, load<__m128i>(starts[2 * stride] + shift));
+  return U8(_mm512_mask_broadcast_i32x4(value, 0xF000, load<__m128i>(starts[3 * stride] + shift)));
 #elif MIEN_VECTOR_BYTES == 32
-  return U8(_mm256_set_m128i(load<__m128i>(bytes + offsets[stride]), load<__m128i>(bytes + offsets[0])));
+  return U8(_mm256_set_m128i(load<__m128i>(starts[stride] + shift), load<__m128i>(starts[0] + shift)));
 #else
-  return load<U8>(bytes + offsets[0]);
+  return load<U8>(starts[0] + shift);
 #endif
 }
 

@@ -43,7 +43,8 @@ inline std::vector<Target> supported_targets() {
   targets.push_back(Target::avx2);
   // VBMI leaves out the first AVX-512 processors, which slow their clock for wide vectors.
   if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi")) {
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
+      __builtin_cpu_supports("avx512vpopcntdq")) {
     targets.push_back(Target::avx512);
   }
 #endif

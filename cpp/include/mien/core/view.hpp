@@ -21,6 +21,8 @@ struct Box {
   double x = 0, y = 0, width = 0, height = 0;
 };
 
+inline Box box_of(Rect r) { return {1.0 * r.x, 1.0 * r.y, 1.0 * r.width, 1.0 * r.height}; }
+
 /// Grey pixels that someone else owns. Rows may be any distance apart, and may run backwards.
 struct GreyView {
   const uint8_t* pixels = nullptr;

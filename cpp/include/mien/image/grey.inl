@@ -8,7 +8,7 @@ MIEN_INLINE U16 load_colour_pixels(const uint8_t* first) {
   } else {
     constexpr int32_t offsets[] = {0, 16 * n, 32 * n, 48 * n};
     constexpr uint8_t spread[] = {0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0};
-    const U8 pixels = load_blocks(first, offsets, 1);
+    const U8 pixels = load_blocks(offsets, 1, first);
     return U16(n == 3 ? shuffle_bytes(pixels, splat_block(spread)) : pixels);
   }
 }

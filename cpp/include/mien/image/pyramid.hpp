@@ -12,6 +12,16 @@ namespace mien {
 
 inline constexpr double kMinScaleFactor = 1.001;
 
+inline void check_scale_factor(double factor) {
+  check_argument(factor >= kMinScaleFactor && std::isfinite(factor), "the scale factor must be at least ",
+                 kMinScaleFactor, ", got ", factor);
+}
+
+inline void check_least_width(double width, Size window) {
+  check_argument(width >= ceil_div(window.width, 4), "the smallest size must be at least ",
+                 ceil_div(window.width, 4), ", a quarter of the model's window, got ", width);
+}
+
 template <class Real>
 int round_half_even(Real value) {
   return static_cast<int>(std::lrint(value));
@@ -46,8 +56,7 @@ struct PyramidOptions {
 inline std::vector<PyramidLevel> plan_pyramid(Size image, Size window, const PyramidOptions& options) {
   const Size low = options.min_box, high = options.max_box;
   const double factor = options.scale_factor;
-  check_argument(factor >= kMinScaleFactor && std::isfinite(factor), "the scale factor must be at least ",
-                 kMinScaleFactor, ", got ", factor);
+  check_scale_factor(factor);
   const auto fits_image = [&](double scale) {
     return std::nearbyint(window.width * scale) <= image.width &&
            std::nearbyint(window.height * scale) <= image.height;
@@ -60,8 +69,7 @@ inline std::vector<PyramidLevel> plan_pyramid(Size image, Size window, const Pyr
 
   std::vector<PyramidLevel> all, kept;
   if (options.upsample && low.width > 0) {
-    check_argument(low.width >= ceil_div(window.width, 4), "the smallest size must be at least ",
-                   ceil_div(window.width, 4), ", a quarter of the model's window, got ", low.width);
+    check_least_width(low.width, window);
     for (double scale = 1 / factor; window.width * scale >= low.width - 0.5; scale /= factor) {
       if (fits_image(scale)) all.emplace_back(image, window, static_cast<float>(scale));
     }

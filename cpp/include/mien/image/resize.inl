@@ -82,7 +82,8 @@ class Resizer {
         const int slot = x + quarter * kLanes32;
         I16 pairs;
         if constexpr (Shuffles) {
-          pairs = I16(shuffle_bytes(load_blocks(blended, offsets + slot, 4), load<U8>(picks + slot)));
+          pairs = I16(shuffle_bytes(load_blocks(offsets + slot, 4, reinterpret_cast<const char*>(blended)),
+                                    load<U8>(picks + slot)));
         } else {
           pairs = I16(gather<U32>(blended, offsets + slot));
         }

@@ -92,6 +92,13 @@ def _threshold(stumps: list[Stump], positives: Doubles, settings: Settings) -> f
     return float(np.nextafter(np.float32(wanted), np.float32(-np.inf)))
 
 
+def gentle_leaves(
+    reached: NDArray[Any], count: int, weights: NDArray[Any], targets: NDArray[Any], prior: float
+) -> Doubles:
+    """The weighted mean target of the samples that reach each leaf, drawn toward 0 by a ``prior`` weight."""
+    return np.bincount(reached, weights * targets, count) / (np.bincount(reached, weights, count) + prior)
+
+
 def boost(
     features: Features, training: Windows, settings: Settings, random: np.random.Generator, threads: int
 ) -> Iterator[Stump]:
@@ -108,14 +115,11 @@ def boost(
         weights /= weights.sum()
         feature, test, values = search.best(weights)
         left = Stump(feature, test, (0, 0)).goes_left(values)
-        margins = [float(weights[side] @ labels[side]) for side in (left, ~left)]
         if settings.boosting == "gentle":
-            leaves = [
-                margin / (weights[side].sum() + 1e-12)
-                for margin, side in zip(margins, (left, ~left), strict=True)
-            ]
+            leaves = list(gentle_leaves(~left, 2, weights, labels, 1e-12))
             weights = weights * np.exp(-labels * np.where(left, *leaves))
         else:
+            margins = [weights[side] @ labels[side] for side in (left, ~left)]
             says_yes = left if margins[0] > margins[1] else ~left
             right = says_yes == (labels > 0)
             error = np.clip(weights[~right].sum(), _LEAST_ERROR, 0.5 - _LEAST_ERROR)

@@ -1,5 +1,7 @@
 """Finding the false positives of the cascade so far."""
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,20 +13,29 @@ from mien.parallel import map_on_threads
 from mien.training.cascades.scenes import Scene, join
 from mien.training.run import Run
 
-# A window with more IoU than this is too nearly on an object to be a negative.
-MAX_OVERLAP = 0.4
 _SCALE_FACTOR = 1.2
 _LARGEST_VIEW = 400_000
-# Each view gives a few negatives, so that they come from many.
-_VIEWS = 400
 _BATCH = 32
 
 
 @dataclass(frozen=True)
 class Mined:
     windows: Pixels
+    """A flat row for each."""
     rate: float
     """False positives per window scanned."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """What differs between the kinds of cascade."""
+
+    row_bytes: int
+    max_overlap: float
+    """A window with more IoU than this is too nearly on an object to be a negative."""
+    views: int
+    """Each view gives a few negatives, so that they come from about this many."""
+    vary: Callable[[Pixels, np.random.Generator], Pixels] = lambda pixels, _: pixels
 
 
 class Miner:
@@ -35,47 +46,58 @@ class Miner:
         self._small = [scene for scene in scenes if self._is_small(scene)]
 
     def mine(
-        self, detector: Detector, wanted: int, expected_rate: float, effort: float, stream: tuple[int, ...]
+        self,
+        detector: Detector,
+        search: Search,
+        wanted: int,
+        expected_rate: float,
+        effort: float,
+        stream: tuple[int, ...],
     ) -> Mined:
         """Scan views until ``wanted`` negatives are found, or ``effort`` windows have been seen."""
-        quota = max(2, -(-wanted // _VIEWS))
-        found: dict[bytes, Pixels] = {}
+        quota = max(2, -(-wanted // search.views))
+        found, seen_before = np.empty((wanted, search.row_bytes), np.uint8), set[bytes]()
         false_positives = windows = views = 0
         rate = planned_rate = expected_rate
 
         def scan(number: int, _threads: int) -> tuple[Pixels, int, int]:
             random = self._run.random(*stream, number)
-            view = self._view(min(4 * quota / planned_rate, _LARGEST_VIEW), random)
-            pixels, seed = np.ascontiguousarray(view.pixels), int(random.integers(2**63))
+            view = self.view(min(4 * quota / planned_rate, _LARGEST_VIEW), random)
+            pixels, seed = np.ascontiguousarray(search.vary(view.pixels, random)), int(random.integers(2**63))
             return _engine.mine(
                 detector._cascade,
                 pixels,
                 view.objects,
                 view.ignored,
-                MAX_OVERLAP,
+                search.max_overlap,
                 _SCALE_FACTOR,
                 2 * quota,
                 seed,
             )
 
         # Views that are all flat, ignored or tiny cost time without using up the effort.
-        while len(found) < wanted and windows < effort and views < max(effort / 20_000, 8 * _VIEWS):
+        while (
+            len(seen_before) < wanted and windows < effort and views < max(effort / 20_000, 8 * search.views)
+        ):
             for crops, hits, seen in map_on_threads(scan, range(views, views + _BATCH), self._run.threads):
-                found.update((crop.tobytes(), crop) for crop in crops)
+                for crop in crops.reshape(-1, search.row_bytes)[: wanted - len(seen_before)]:
+                    # A repeat leaves the count as it is, so the next crop takes its place.
+                    found[len(seen_before)] = crop
+                    seen_before.add(hashlib.sha256(crop).digest())
                 false_positives, windows = false_positives + hits, windows + seen
             views += _BATCH
             rate = (false_positives + 0.5) / (windows + 1)
             # Views grow by steps: a rate of zero may only mean that all hits so far were on objects.
             planned_rate = max(rate, planned_rate / 4)
-            self._run.report.advance("Mining negatives", max(len(found) / wanted, windows / effort), 1)
+            self._run.report.advance("Mining negatives", max(len(seen_before) / wanted, windows / effort), 1)
         self._run.report.advance("Mining negatives", 1, 1)
-        crops = np.array(list(found.values())[:wanted], np.uint8).reshape(-1, *self._window[::-1])
-        return Mined(crops, rate)
+        return Mined(found[: len(seen_before)], rate)
 
     def _is_small(self, scene: Scene) -> bool:
         return bool((scene.size < 3 * self._window).any())
 
-    def _view(self, pixels: float, random: np.random.Generator) -> Scene:
+    def view(self, pixels: float, random: np.random.Generator) -> Scene:
+        """A random one of about this many pixels, or of a whole photo if that is less."""
         size = (2 * self._window + np.sqrt(pixels)).astype(int)
         scene = self._scenes[random.integers(len(self._scenes))]
         if self._is_small(scene):

@@ -31,7 +31,7 @@ class Positives:
     def __init__(
         self, scenes: list[Scene], window: tuple[int, int], settings: Settings, run: Run, stream: int
     ) -> None:
-        objects = [(scene.pixels, box) for scene in scenes for box in scene.objects]
+        objects = [(scene, box) for scene in scenes for box in scene.objects]
         # A spare third makes up for those that early stages reject, and for the validation share.
         wanted = 1.3 * settings.positives / (1 - settings.validation)
         copies = int(np.clip(np.ceil(wanted / len(objects)), 2, _MOST_COPIES)) if settings.jitter else 1
@@ -53,10 +53,13 @@ class Positives:
         )
 
 
-def _cut(pixels: Pixels, box: NDArray[Any], window: tuple[int, int], noise: NDArray[Any]) -> Pixels:
+def plain_windows(objects: list[tuple[Scene, NDArray[Any]]], window: tuple[int, int]) -> Pixels:
+    return np.concatenate([_cut(scene, box, window, np.zeros((1, 4))) for scene, box in objects])
+
+
+def _cut(scene: Scene, box: NDArray[Any], window: tuple[int, int], noise: NDArray[Any]) -> Pixels:
     """Sample a window for each row of ``noise`` bilinearly, without smoothing, as the pyramid does."""
-    height, width = pixels.shape
-    is_crop = np.allclose(box, (0, 0, width, height))
+    pixels, (width, height), is_crop = scene.pixels, scene.size.tolist(), scene.is_filled_by(box)
     # A box in a photo keeps its centre and area, and takes the window's shape. A crop has no room for that.
     steps = box[2:] / window if is_crop else np.full(2, np.sqrt(box[2] * box[3] / (window[0] * window[1])))
     across, down = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in window)

@@ -37,6 +37,9 @@ class Scene:
     def arrays(self) -> tuple[NDArray[Any], ...]:
         return self.pixels, self.objects, self.ignored
 
+    def is_filled_by(self, box: NDArray[Any]) -> bool:
+        return bool(np.abs(box - (0, 0, *self.size)).max() < 1e-3)
+
     def part(self, start: NDArray[Any], size: NDArray[Any]) -> "Scene":
         pixels = self.pixels[start[1] : start[1] + size[1], start[0] : start[0] + size[0]]
         return self._moved(pixels, -start, np.ones(2))

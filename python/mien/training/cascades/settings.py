@@ -1,7 +1,8 @@
-"""The settings of cascade training."""
+"""The settings of training a classic cascade, and a soft one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from mien.features import KINDS
 from mien.training.settings import setting
@@ -30,7 +31,7 @@ class Settings:
     positives: int = setting(6000, "The most positives in a stage, copies included.", within=(1, 10_000_000))
     negatives: int = setting(6000, "The negatives in a stage.", within=(10, 10_000_000))
     validation: float = setting(
-        0.2, "The share of samples kept out of boosting, to set thresholds on.", within=(0.0, 0.9)
+        0.2, "The share of the data kept out of boosting, to set thresholds on.", within=(0.0, 0.9)
     )
     jitter: float = setting(
         1.0, "How much copies of positives are shifted, scaled and turned; 0 makes none.", within=(0.0, 10.0)
@@ -56,8 +57,55 @@ class Settings:
     )
 
 
-PRESETS = {
-    "default": Settings(),
+def _shared(name: str, default: Any) -> Any:
+    """A setting that means the same as in a classic cascade."""
+    return field(
+        default=default, metadata=next(each.metadata for each in fields(Settings) if each.name == name)
+    )
+
+
+@dataclass(frozen=True)
+class SoftSettings:
+    window: tuple[int, int] | None = _shared("window", None)
+    scan_ferns: int = setting(256, "The ferns that scan every window, in eights.", within=(8, 1024))
+    stage_ferns: Sequence[int] = setting(
+        (512, 1024), "The ferns that judge candidates in each later stage, as 512,1024."
+    )
+    move_ferns: int = setting(
+        256, "The ferns that move a candidate onto its object, in each later stage.", within=(0, 100_000)
+    )
+    looks: int = setting(3, "How often the last stage judges and moves each candidate.", within=(1, 8))
+    scan_misses: float = setting(
+        0.05, "The share of positive windows that the scan may reject.", within=(0.0, 0.9)
+    )
+    pass_share: float = setting(
+        0.2, "The share of false candidates that a later stage passes on.", within=(0.001, 1.0)
+    )
+    context: float | None = setting(
+        None,
+        "How much a window exceeds the box, as a share of it. By default 0.25, or 0 for crops.",
+        within=(0.0, 2.0),
+    )
+    false_positives: float = setting(
+        0.15, "Those in a megapixel that the default min_score should leave.", within=(1e-4, 1e4)
+    )
+    positives: int = _shared("positives", 100_000)
+    negatives: int = _shared("negatives", 100_000)
+    validation: float = _shared("validation", 0.1)
+    jitter: float = _shared("jitter", 1.0)
+    roll: float = setting(
+        8.0, "The standard deviation of the turns given to copies, in degrees.", within=(0.0, 45.0)
+    )
+    mirror: bool | None = _shared("mirror", None)
+    mine_labelled: bool = _shared("mine_labelled", True)
+    mining_effort: float = _shared("mining_effort", 300.0)
+    search_tests: int = setting(1024, "The tests from which a fern chooses.", within=(16, 65_536))
+    search_samples: int = setting(20_000, "The samples on which it chooses.", within=(100, 1_000_000))
+
+
+PRESETS: dict[str, Settings | SoftSettings] = {
+    "default": SoftSettings(),
+    "classic": Settings(),
     "paper": Settings(
         boosting="discrete",
         stages=38,

@@ -1,8 +1,8 @@
-"""The cascade trainer's outer loop."""
+"""`train_detector`: its arguments and data, and which kind of cascade they ask for."""
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,39 +11,26 @@ import numpy as np
 from mien.dataset import Dataset, LabelledImage
 from mien.detector import Detector
 from mien.errors import DatasetError
-from mien.features import check_window, enumerate_features
+from mien.features import check_window
 from mien.files import PathLike
 from mien.formats.labels import read_backgrounds, read_dataset
-from mien.images import ImageLike, Pixels
-from mien.model import Arrays, pack
-from mien.stages import (
-    KIND,
-    OPENCV_ARITHMETIC,
-    OPENCV_DEFAULTS,
-    SUBSET_WORDS,
-    Feature,
-    Node,
-    Stage,
-    Stages,
-    Tree,
-)
-from mien.training.appearance import mean_appearance
-from mien.training.cascades.boosting import BoostedStage, Windows, train_stage
-from mien.training.cascades.mining import Miner
-from mien.training.cascades.positives import Positives, choose_window
-from mien.training.cascades.scenes import Scene, load_scenes
-from mien.training.cascades.settings import PRESETS, Settings
+from mien.images import ImageLike
+from mien.stages import OPENCV_ARITHMETIC
+from mien.training.cascades.classic import ClassicTrainer
+from mien.training.cascades.scenes import load_scenes
+from mien.training.cascades.settings import PRESETS, Settings, SoftSettings
+from mien.training.cascades.soft.objects import rolls_of
+from mien.training.cascades.soft.trainer import SoftTrainer
 from mien.training.progress import Callback
-from mien.training.run import Run, running
+from mien.training.run import running
 from mien.training.settings import choose
 
 Backgrounds: TypeAlias = "PathLike | Dataset | Iterable[ImageLike | LabelledImage] | None"
 
 _WHAT_XML_HOLDS = {"contrast_floor": float(OPENCV_ARITHMETIC["contrast_floor"]), "dense": False}
-# With fewer negatives than this share of those wanted, a stage would learn them by heart.
-_LEAST_NEGATIVES = 0.05
-_ORDER, _POSITIVES, _MINING, _BOOSTING = range(4)
-_FIGURES = ("features", "detection_rate", "false_positive_rate", "false_positives_before")
+_CLASSIC_ONLY = {each.name for each in fields(Settings)} - {each.name for each in fields(SoftSettings)}
+_MOST_LATER_STAGES = 7
+_ORDER = 0
 
 
 def train_detector(
@@ -71,8 +58,10 @@ def train_detector(
         because the rest of them is searched for negatives, unless ``mine_labelled=False``.
     backgrounds : path, Dataset or sequence, optional
         Images without the object: a folder, a bg.txt, or images. Labelled images are searched around their boxes.
-    preset : {"default", "paper", "opencv"}
-        Our settings, those of Viola and Jones, or the defaults of opencv_traincascade.
+    preset : {"default", "classic", "paper", "opencv"}
+        A soft cascade, which is the fastest and most accurate kind; or a classic one with our settings, those of
+        Viola and Jones, or the defaults of opencv_traincascade. ``export``, or a setting that only classic cascades
+        have, turns "default" into "classic".
     export : "opencv", optional
         Keep to what OpenCV can run, so that the model can be saved as .xml.
     seed, threads, progress, callback, checkpoint, resume, card
@@ -99,24 +88,38 @@ def train_detector(
         )
         if not sources and not chosen.mine_labelled:
             raise DatasetError("there is nowhere to find negatives: give backgrounds, or set mine_labelled")
-        labelled = load_scenes(
-            "Reading images", dataset[run.random(_ORDER).permutation(len(dataset))].images, run
-        )
+        dataset = dataset[run.random(_ORDER).permutation(len(dataset))]
+        labelled = load_scenes("Reading images", dataset.images, run)
         others = load_scenes("Reading backgrounds", sources, run)
-        return _Trainer(
+        if isinstance(chosen, SoftSettings):
+            rolls = rolls_of(np.concatenate([each.points for each in dataset if len(each.points)]))
+            return SoftTrainer(labelled, rolls, others, chosen, dict(card or {}), run).train()
+        return ClassicTrainer(
             labelled, others, chosen, bool(export) or preset == "opencv", dict(card or {}), run
         ).train()
 
 
-def _settings_for(preset: str, export: str | None, changes: Mapping[str, Any]) -> Settings:
+def _settings_for(preset: str, export: str | None, changes: Mapping[str, Any]) -> Settings | SoftSettings:
     if export not in (None, "opencv"):
         raise ValueError(f"export must be 'opencv' or None, got {export!r}")
+    if preset == "default" and (export or _CLASSIC_ONLY & set(changes)):
+        preset = "classic"
     settings = choose(PRESETS, preset, changes, _WHAT_XML_HOLDS if export else {}, "OpenCV's XML")
-    counts = np.asarray(settings.stage_features)
+    settings = replace(settings, window=None if settings.window is None else check_window(settings.window))
+    if isinstance(settings, Settings):
+        return replace(settings, stage_features=_counts("stage_features", settings.stage_features))
+    if settings.window and min(settings.window) < 6:
+        raise ValueError(f"a soft cascade's window must be at least 6x6, got {settings.window}")
+    if len(counts := _counts("stage_ferns", settings.stage_ferns)) > _MOST_LATER_STAGES:
+        raise ValueError(f"stage_ferns may list up to {_MOST_LATER_STAGES} stages, got {len(counts)}")
+    return replace(settings, stage_ferns=counts)
+
+
+def _counts(name: str, given: Any) -> list[int]:
+    counts = np.asarray(given)
     if counts.ndim != 1 or (counts.size and (counts.dtype.kind not in "iu" or counts.min() < 1)):
-        raise ValueError(f"stage_features must be a list of positive counts, got {settings.stage_features!r}")
-    window = None if settings.window is None else check_window(settings.window)
-    return replace(settings, window=window, stage_features=counts.tolist())
+        raise ValueError(f"{name} must be a list of positive counts, got {given!r}")
+    return list(counts.tolist())
 
 
 def _read_both(
@@ -145,151 +148,3 @@ def _read_both(
     if not dataset.object_count:
         raise DatasetError("no usable sample: the data has no object")
     return dataset, sources
-
-
-class _Trainer:
-    def __init__(
-        self,
-        labelled: list[Scene],
-        others: list[Scene],
-        settings: Settings,
-        as_opencv: bool,
-        card: dict[str, Any],
-        run: Run,
-    ) -> None:
-        self.run = run
-        self.window = settings.window or choose_window(np.concatenate([scene.objects for scene in labelled]))
-        self.positives = Positives(labelled, self.window, settings, run, _POSITIVES)
-        self.settings = replace(settings, window=self.window, mirror=self.positives.mirrored)
-        # Whole photos are held out, so that no copy of a validation object is trained on.
-        self.held_out = self.positives.owners < np.quantile(self.positives.owners, settings.validation)
-        self.features = enumerate_features(self.window, settings.features)
-        searched = others + labelled * settings.mine_labelled
-        self.miner = Miner(searched, self.window, run)
-        mean = mean_appearance(self.positives.windows[:5000])
-        self.arrays = {
-            **OPENCV_ARITHMETIC,
-            **OPENCV_DEFAULTS,
-            "contrast_floor": settings.contrast_floor,
-            "dense_from_scale": 0 if settings.dense else OPENCV_ARITHMETIC["dense_from_scale"],
-            "skips_after_reject": as_opencv and not settings.dense,
-            "mean_positive": np.interp(mean, (mean.min(), mean.max() + 1e-6), (0, 255)).astype(np.uint8),
-        }
-        self.card = {
-            "objects": self.positives.objects,
-            **card,
-            "training": {"seed": run.seed, **asdict(self.settings)},
-        }
-        data = [self.positives.windows, *(array for scene in searched for array in scene.arrays())]
-        self.saved = run.restore({**self.card["training"], "as_opencv": as_opencv}, data)
-        self.cascade = Stages(self.window, "lbp" if settings.features == "lbp" else "haar", [], [])
-        self.history: list[dict[str, float]] = []
-
-    def detector(self, cascade: Stages, **notes: str) -> Detector:
-        return Detector(cascade.pack({**self.card, "stages": self.history, **notes}, self.arrays))
-
-    def accept_all(self) -> Detector:
-        """Before the first stage, every window with enough contrast is a false positive."""
-        stump = Tree([Node(0, -1, 0, [0] * (SUBSET_WORDS if self.features.weights is None else 1))], [1, 1])
-        return self.detector(self.cascade._replace(features=[self.features[0]], stages=[Stage(0, [stump])]))
-
-    def train(self) -> Detector:
-        run, settings = self.run, self.settings
-        run.report.say(
-            f"Training a {self.window[0]}x{self.window[1]} window on {self.positives.objects:,} objects, "
-            f"{'with' if settings.mirror else 'without'} mirror images, from {len(self.features):,} features"
-        )
-        negatives = self.restore(self.saved) if self.saved else self.positives.windows[:0]
-        while True:
-            index = len(self.history)
-            run.report.advance("Stages", index, settings.stages)
-            if index == settings.stages:
-                return self.finish(f"it has the {index} stage(s) allowed")
-            detector = self.detector(self.cascade) if index else self.accept_all()
-            expected = (
-                self.history[-1]["false_positives_before"] * self.history[-1]["false_positive_rate"]
-                if index
-                else 1
-            )
-            wanted = round(settings.negatives / (1 - settings.validation))
-            negatives = negatives[self.passes(detector, negatives)][: wanted // 2]
-            effort = 1e6 * settings.mining_effort
-            mined = self.miner.mine(
-                detector, wanted - len(negatives), max(expected, 1e-9), effort, (_MINING, index)
-            )
-            negatives = np.concatenate([mined.windows, negatives])
-            if index and mined.rate <= settings.target:
-                return self.finish(f"{mined.rate:.2g} false positives a window meet the target")
-            if len(negatives) < max(_LEAST_NEGATIVES * wanted, 5):
-                return self.finish(
-                    f"negatives ran out: {len(negatives)} of {wanted} were found, at {mined.rate:.2g} false "
-                    "positives a window; more backgrounds or a greater mining_effort would let it go on"
-                )
-            stage = self.boost(index, self.passes(detector, self.positives.windows), negatives)
-            if stage.false_positive_rate == 1 and index >= len(settings.stage_features):
-                return self.finish(
-                    f"{len(stage.stumps)} more features rejected no negative; do the backgrounds hold the object?"
-                )
-            self.add(stage, mined.rate, negatives)
-
-    def passes(self, detector: Detector, windows: Pixels) -> Any:
-        return detector._cascade.classify(list(windows), self.run.threads) >= 0
-
-    def boost(self, index: int, alive: Any, negatives: Pixels) -> BoostedStage:
-        settings, windows = self.settings, self.positives.windows
-        positives = windows[alive & ~self.held_out][: settings.positives]
-        if not len(positives):
-            raise DatasetError(
-                f"no usable sample: no positive has a standard deviation over {settings.contrast_floor:g}"
-            )
-        held = int(settings.validation * len(negatives))
-        training = Windows(positives, negatives[held:])
-        unseen = windows[alive & self.held_out]
-        judged = Windows(unseen if len(unseen) else positives, negatives[:held] if held else negatives)
-        count = settings.stage_features[index] if index < len(settings.stage_features) else None
-        most = count or settings.max_features
-
-        def on_round(done: int) -> None:
-            self.run.report.advance("Choosing features", done, most)
-
-        random = self.run.random(_BOOSTING, index)
-        stage = train_stage(
-            self.features, training, judged, count, settings, random, self.run.threads, on_round
-        )
-        on_round(most)
-        return stage
-
-    def add(self, stage: BoostedStage, rate_before: float, negatives: Pixels) -> None:
-        features: list[Feature] = list(self.cascade.features)
-        trees = []
-        for stump in stage.stumps:
-            test = (
-                np.packbits(stump.test, bitorder="little").view(np.int32)
-                if np.ndim(stump.test)
-                else np.array([stump.test])
-            )
-            trees.append(Tree([Node(0, -1, len(features), test.tolist())], stump.leaves))
-            features.append(self.features[stump.feature])
-        self.cascade = self.cascade._replace(
-            features=features, stages=[*self.cascade.stages, Stage(stage.threshold, trees)]
-        )
-        figures = len(trees), stage.detection_rate, stage.false_positive_rate, rate_before
-        self.history.append(dict(zip(_FIGURES, map(float, figures), strict=True)))
-        detector = self.detector(self.cascade)
-        history = np.array([list(each.values()) for each in self.history])
-        self.run.save({**detector.arrays, "history": history, "negatives": negatives})
-        self.run.report.step("stage", len(self.history), self.history[-1], detector)
-
-    def restore(self, saved: Arrays) -> Pixels:
-        self.cascade = Stages.unpack(Detector(pack(KIND, {}, saved)).arrays)
-        self.history = [
-            dict(zip(_FIGURES, row, strict=True))
-            for row in saved["history"].reshape(-1, len(_FIGURES)).tolist()
-        ]
-        return saved["negatives"].reshape(-1, self.window[1], self.window[0])
-
-    def finish(self, reason: str) -> Detector:
-        if not self.history:
-            raise DatasetError(f"no stage could be trained: {reason}")
-        self.run.report.say(f"Stopped: {reason}")
-        return self.detector(self.cascade, stopped=reason)

@@ -1,0 +1,100 @@
+inline constexpr int kBatchUnit = kBytes / PatchFrame::kUnitsPerVector;
+
+/// The planes of up to kBytes patches, with a patch in each lane.
+class PatchBatch {
+ public:
+  explicit PatchBatch(const PatchFrame& frame)
+      : grid(CellGrid::of_patches(frame.columns(), frame.rows(), kBytes)),
+        frame_(frame),
+        room_(size_t{kBytes} * frame.bytes()) {
+    planes_.reshape(grid);
+  }
+
+  /// Returns the first plane. Lanes from `count` on repeat the last patch.
+  const uint8_t* fill(const PatchSource& source, size_t first, int count, PlaneSet wanted) {
+    const uint8_t* patches[kBytes];
+    for (int lane = 0; lane < kBytes; ++lane)
+      patches[lane] = lane < count ? source(first + lane, &room_[lane * frame_.bytes()]) : patches[count - 1];
+    const int cells = frame_.columns() * frame_.rows();
+    for (int phase = 0; phase < 4; ++phase) {
+      for (int cell = 0; cell < cells; cell += 16) {
+        transpose(patches, phase * frame_.phase_bytes() + cell, std::min(16, cells - cell),
+                  planes_.phase(phase % 2, phase / 2) + cell * kBytes);
+      }
+    }
+    planes_.compute(wanted);
+    return planes_.plane(0);
+  }
+
+  const CellGrid grid;
+
+ private:
+  /// Writes `count` vectors, of one byte of every patch each.
+  static void transpose(const uint8_t* const* patches, int at, int count, uint8_t* out) {
+    U8 rows[16], next[16];
+#pragma GCC unroll 16
+    for (int row = 0; row < 16; ++row) rows[row] = load_blocks(patches + row, 16, at);
+#pragma GCC unroll 4
+    for (int round = 0; round < 4; ++round) {
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i)
+        next[2 * i] = zip<0>(rows[i], rows[i + 8]), next[2 * i + 1] = zip<1>(rows[i], rows[i + 8]);
+#pragma GCC unroll 16
+      for (int i = 0; i < 16; ++i) rows[i] = next[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < 16; ++i) {
+      if (i < count) store(out + i * kBytes, rows[i]);
+    }
+  }
+
+  const PatchFrame& frame_;
+  Buffer<uint8_t> room_;
+  Planes planes_;
+};
+
+/// Writes the outputs of the first `count` lanes.
+template <int Outputs>
+void sum_ferns(const Ferns& ferns, const uint8_t* cells, int count, float* out) {
+  constexpr size_t fit_16_bits = 256;
+  int32_t totals[Outputs][2][kLanes16] = {};
+  const PlacedTest* tests = ferns.in_batch.data();
+  const uint8_t* leaves = ferns.leaves.data();
+  for (size_t first = 0; first < ferns.size(); first += fit_16_bits) {
+    LeafSums sums[Outputs];
+    for (size_t left = std::min(fit_16_bits, ferns.size() - first); left; --left, tests += kFernDepth) {
+      const U8 reached = walk_fern<kBatchUnit>(tests, cells);
+#pragma GCC unroll 8
+      for (int k = 0; k < Outputs; ++k, leaves += kFernLeaves) sums[k].add(leaves, reached);
+    }
+    for (int k = 0; k < Outputs; ++k) {
+      uint16_t halves[2][kLanes16];
+      store(halves[0], sums[k].even()), store(halves[1], sums[k].odd);
+      for (int half = 0; half < 2; ++half) {
+        for (int i = 0; i < kLanes16; ++i) totals[k][half][i] += halves[half][i];
+      }
+    }
+  }
+  const int32_t bias = kByteBias * static_cast<int32_t>(ferns.size());
+  for (int lane = 0; lane < count; ++lane) {
+    for (int k = 0; k < Outputs; ++k)
+      *out++ = static_cast<float>(totals[k][lane % 2][lane / 2] - bias) * ferns.units[k];
+  }
+}
+
+/// A task is kMaxVectorBytes patches.
+inline void run_fern_batches(const PatchFrame& frame, PlaneSet planes, size_t count,
+                             const PatchSource& source, const std::vector<FernJob>& jobs, TaskQueue& queue) {
+  PatchBatch batch(frame);
+  for (size_t task; queue.take(task);) {
+    const size_t end = std::min(count, (task + 1) * kMaxVectorBytes);
+    for (size_t first = task * kMaxVectorBytes; first < end; first += kBytes) {
+      const int lanes = static_cast<int>(std::min<size_t>(kBytes, end - first));
+      const uint8_t* cells = batch.fill(source, first, lanes, planes);
+      for (const auto& [ferns, sums] : jobs) {
+        const auto sum = ferns.outputs() == 1 ? sum_ferns<1> : sum_ferns<kMoveOutputs>;
+        sum(ferns, cells, lanes, sums + first * ferns.outputs());
+      }
+    }
+  }
+}

@@ -1,0 +1,40 @@
+// A soft cascade's answers for whole crops.
+#pragma once
+
+#include "mien/cascade/soft/refine.hpp"
+
+namespace mien {
+
+/// Takes each crop as an object's box. One that passes scores its margin over the model's min_score. One that
+/// fails scores between -n and 1 - n, where n counts the stages that it did not pass.
+inline std::vector<float> classify(const SoftCascade& model, Span<const ImageView> crops) {
+  const float pixels = model.stages.back().frame.object_pixels;
+  const double zoom = pixels / model.window_size();
+  const Size size{round_half_even(model.window.width * zoom) + 1,
+                  round_half_even(model.window.height * zoom) + 1};
+  std::vector<GreyImage> resized;
+  std::vector<Octaves> images;
+  for (const ImageView& crop : crops) {
+    const AsGrey grey(crop, GreyFormula::luma);
+    const double step = std::min(1.0 * crop.width / size.width, 1.0 * crop.height / size.height);
+    images.push_back(octaves_of(
+        resized.emplace_back(resize(Octaves(grey.view(), step).for_step(step).view, size)).view()));
+  }
+  const Pose centred{size.width / 2.0f, size.height / 2.0f, std::sqrt(1.0f * size.width * size.height), 0, 0};
+  std::vector<Candidate> candidates(crops.size(), {centred, 0});
+  std::vector<float> scores(crops.size());
+  for (size_t index = 0; index < model.stages.size(); ++index) {
+    const SoftStage& stage = model.stages[index];
+    const size_t left = model.stages.size() - index;
+    const double scanned = model.rejections.empty() ? 0 : model.rejections.end()[-1] * stage.judge.units[0];
+    const double least = left == 1 ? model.min_score : index ? stage.threshold : scanned;
+    for (int look = 0; look < stage.looks; ++look) take_look(stage, look, images, candidates, 1);
+    for (size_t i = 0; i < crops.size(); ++i) {
+      const double margin = std::clamp(candidates[i].score - least, -1e6, 1e6);
+      if (scores[i] >= 0) scores[i] = static_cast<float>(margin >= 0 ? margin : 1 / (1.001 - margin) - left);
+    }
+  }
+  return scores;
+}
+
+}  // namespace mien

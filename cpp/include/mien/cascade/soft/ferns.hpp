@@ -1,0 +1,75 @@
+// Ferns: trees that ask the same question all across a level, so that a vector of windows walks one together.
+#pragma once
+
+#include "mien/image/planes.hpp"
+
+namespace mien {
+
+inline constexpr int kFernDepth = 4;
+inline constexpr int kFernLeaves = 1 << kFernDepth;
+/// Leaves and thresholds are stored with this added.
+inline constexpr int kByteBias = 128;
+inline constexpr int kMaxWindowCells = 64;
+
+struct PlaneCell {
+  uint8_t plane, x, y;
+};
+
+/// Is cell `a` less cell `b` above the threshold? A fern's first answer is the highest bit of its leaf's
+/// number.
+struct PlaneTest {
+  PlaneCell a, b;
+  uint8_t threshold;
+};
+
+inline void check_window_cells(Size cells) {
+  check_model(
+      std::min(cells.width, cells.height) >= 4 && std::max(cells.width, cells.height) <= kMaxWindowCells,
+      "a window's sides must be 4 to ", kMaxWindowCells, " cells, got ", cells.width, "x", cells.height);
+}
+
+/// Returns the planes that the tests read.
+inline PlaneSet check_tests(Span<const PlaneTest> tests, Size cells) {
+  PlaneSet planes = 0;
+  for (size_t index = 0; index < tests.size(); ++index) {
+    for (const auto& [plane, x, y] : {tests[index].a, tests[index].b}) {
+      check_model(plane < kPlanes && x + cells_across(plane) <= cells.width &&
+                      y + cells_across(plane) <= cells.height,
+                  "test ", index, " reads outside its window");
+      planes |= PlaneSet{1} << plane;
+    }
+  }
+  return planes;
+}
+
+/// A PlaneTest with its offsets in one CellGrid.
+struct PlacedTest {
+  int32_t a, b;
+  uint32_t thresholds;  ///< Four times over, because a word is broadcast as it loads, and a byte is not.
+};
+
+inline std::vector<PlacedTest> place_tests(Span<const PlaneTest> tests, CellGrid grid) {
+  std::vector<PlacedTest> placed(tests.size());
+  for (size_t i = 0; i < tests.size(); ++i) {
+    const auto& [a, b, threshold] = tests[i];
+    placed[i] = {grid.offset(a.plane, a.x, a.y), grid.offset(b.plane, b.x, b.y),
+                 (threshold ^ kByteBias) * 0x01010101u};
+  }
+  return placed;
+}
+
+/// A sum of ferns, as it lies in a model.
+struct Ferns {
+  Span<const PlaneTest> tests;
+  Span<const uint8_t> leaves;        ///< By fern, output and leaf.
+  Span<const float> units;           ///< For each output, what a leaf of 1 is worth.
+  std::vector<PlacedTest> in_batch;  ///< The tests, from PatchFrame::place.
+
+  size_t size() const { return tests.size() / kFernDepth; }
+  size_t outputs() const { return units.size(); }
+};
+
+}  // namespace mien
+
+#define MIEN_KERNEL "mien/cascade/soft/ferns.inl"
+#include "mien/core/each_target.inl"

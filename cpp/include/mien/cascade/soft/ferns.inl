@@ -1,0 +1,36 @@
+/// Offsets count units of this many bytes.
+template <ptrdiff_t Unit>
+MIEN_INLINE I8 difference_of(PlacedTest test, const uint8_t* cells) {
+  return I8(load<U8>(cells + Unit * test.a) - load<U8>(cells + Unit * test.b));
+}
+
+MIEN_INLINE I8 threshold_of(PlacedTest test) { return I8(splat<U32>(test.thresholds)); }
+
+/// The leaf that each lane reaches.
+template <ptrdiff_t Unit>
+MIEN_INLINE U8 walk_fern(const PlacedTest* tests, const uint8_t* cells) {
+  U8 leaf = {};
+#pragma GCC unroll 4
+  for (int level = 0; level < kFernDepth; ++level) {
+    const I8 difference = difference_of<Unit>(tests[level], cells), threshold = threshold_of(tests[level]);
+    if constexpr (kBytes == 64) {
+      leaf = difference > threshold ? leaf + uint8_t(kFernLeaves >> (level + 1)) : leaf;
+    } else {
+      leaf += leaf - U8(difference > threshold);
+    }
+  }
+  return leaf;
+}
+
+/// Wrapping 16-bit sums of byte lanes. The odd lanes spill into `both`, and are taken out again on reading.
+struct LeafSums {
+  MIEN_INLINE LeafSums() : both{}, odd{} {}
+
+  MIEN_INLINE void add(const uint8_t* leaves, U8 reached) {
+    const U16 values = U16(shuffle_bytes(splat_block(leaves), reached));
+    both += values, odd += values >> 8;
+  }
+  MIEN_INLINE U16 even() const { return both - (odd << 8); }
+
+  U16 both, odd;
+};

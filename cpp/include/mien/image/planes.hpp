@@ -1,0 +1,60 @@
+// Byte planes of rectangle means, with an entry for each cell of 2x2 pixels: what a soft cascade's tests
+// read.
+#pragma once
+
+#include "mien/core/target.hpp"
+#include "mien/core/view.hpp"
+
+namespace mien {
+
+/// All are 0 to 127, so that the difference of two fits a signed byte.
+enum Channel {
+  kDirections = 0,    ///< Eight: how fast the image brightens eastward, south-eastward and so on.
+  kOrientations = 8,  ///< Four: the mean of two opposite directions.
+  kMagnitude = 12,
+  kDetail =
+      13,  ///< Brightness less that of the surroundings. It and all before it are divided by the contrast.
+  kBrightness = 14,
+  kContrast = 15,  ///< The logarithm of the surroundings' gradient magnitude.
+  kChannels = 16,
+};
+
+/// Plane kChannels * p + c holds channel c's mean over 2^p by 2^p cells, at the first of them.
+inline constexpr int kPools = 3;
+inline constexpr int kZeroPlane = kPools * kChannels;
+inline constexpr int kPlanes = kZeroPlane + 1;
+/// The cells this near an edge have no values: they only surround the others.
+inline constexpr int kBorderCells = 3;
+
+inline int cells_across(int plane) { return plane == kZeroPlane ? 1 : 1 << plane / kChannels; }
+
+/// Where cells lie. Kernels work alike on both kinds of grid.
+struct CellGrid {
+  int across, down, pitch;  ///< To the next cell, row and plane.
+  int rows;
+
+  /// A vector holds neighbouring cells of one image. `columns` is even.
+  static CellGrid of_image(int columns, int rows) {
+    return {1, columns, spaced(ceil_div(columns * rows, kMaxVectorBytes)) * kMaxVectorBytes, rows};
+  }
+  /// A vector of `lanes` bytes holds one cell of that many patches.
+  static CellGrid of_patches(int columns, int rows, int lanes) {
+    return {lanes, columns * lanes, spaced(columns * rows) * lanes, rows};
+  }
+  /// With room for overruns, and odd, so that the planes do not compete for one set of the cache.
+  static int spaced(int vectors) { return (vectors + 4) | 1; }
+
+  int bytes() const { return down * rows; }
+  /// Of a cell, counted from the first one that has values.
+  int offset(int plane, int x, int y) const {
+    return plane * pitch + (y + kBorderCells) * down + (x + kBorderCells) * across;
+  }
+};
+
+/// Bit p is set if plane p is needed.
+using PlaneSet = uint64_t;
+
+}  // namespace mien
+
+#define MIEN_KERNEL "mien/image/planes.inl"
+#include "mien/core/each_target.inl"

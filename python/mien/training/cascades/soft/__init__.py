@@ -1,0 +1,1 @@
+"""Training soft cascades of ferns."""

@@ -1,0 +1,284 @@
+"""The soft cascade trainer's outer loop."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mien.detector import SOFT_KIND, Detector
+from mien.errors import DatasetError
+from mien.evaluation.matching import iou
+from mien.images import Pixels
+from mien.model import pack
+from mien.parallel import map_on_threads
+from mien.soft_stages import FERNS_PER_CHECK, Ferns, Frame, SoftStage, SoftStages
+from mien.training.appearance import looks_symmetric, mean_picture
+from mien.training.cascades.mining import Mined, Miner, Search
+from mien.training.cascades.positives import choose_window, plain_windows
+from mien.training.cascades.scenes import Scene
+from mien.training.cascades.settings import SoftSettings
+from mien.training.cascades.soft.boosting import Booster
+from mien.training.cascades.soft.objects import Copies, sight, variants
+from mien.training.cascades.soft.search import FernSearch
+from mien.training.cascades.soft.variation import vary_view
+from mien.training.run import Run
+
+_SCALE_FACTOR = 1.25
+# An object's span in the patches of each stage, against that of the scan, which is at most this many pixels.
+_DETAIL, _MOST_SCAN_PIXELS = (1.0, 1.2, 2.0), 20.0
+_MOST_CELLS = 64
+_COPIES_PER_OBJECT = 60
+_MAX_OVERLAP, _VIEWS = 0.3, 4000
+_SCAN_UNIT, _JUDGE_STEP, _MOVE_STEP = 1 / 64, 0.3, 0.15
+# A later stage mines anew before each of these shares of its ferns.
+_PHASES = (0.125, 0.25, 0.625)
+_FERNS_PER_ROUND = 32
+# How far the scan's peaks lie from their objects: in x and y, and in scale.
+# A stage has learnt the training objects, so a little is added to its errors on them.
+_PEAK_ERRORS, _EXTRA_ERRORS = (0.055, 0.055, 0.11), (0.01, 0.01, 0.015, 0.02)
+_LEAST_NEGATIVES = 50
+_MEASURED = 20_000
+# The default threshold is set where this many false positives are expected, in views of this many pixels.
+_CALIBRATING_COUNT, _CALIBRATING_PIXELS, _MOST_CALIBRATING_VIEWS = 20, 300_000, 2000
+_VARIANTS, _POSITIVES, _MINING, _JUDGING, _MOVING, _SPLIT, _CALIBRATING = range(1, 8)
+_FIGURES = ("ferns", "detection_rate", "false_positives_after", "neutral_score")
+
+
+class SoftTrainer:
+    def __init__(
+        self,
+        labelled: list[Scene],
+        rolls: NDArray[Any],
+        others: list[Scene],
+        settings: SoftSettings,
+        card: dict[str, Any],
+        run: Run,
+    ) -> None:
+        self.run = run
+        objects = [(scene, box) for scene in labelled for box in scene.objects]
+        self.window = settings.window or choose_window(np.array([box for _, box in objects]))
+        plain = plain_windows(objects[:5000], self.window)
+        are_crops = np.mean([scene.is_filled_by(box) for scene, box in objects]) > 0.5
+        self.settings = settings = replace(
+            settings,
+            window=self.window,
+            mirror=looks_symmetric(plain) if settings.mirror is None else bool(settings.mirror),
+            context=(0.0 if are_crops else 0.25) if settings.context is None else settings.context,
+        )
+        random = run.random(_VARIANTS)
+        self.sightings = [
+            variant
+            for (scene, box), roll in zip(objects, rolls, strict=True)
+            for variant in variants(
+                sight(scene, box, roll, self.window), self.window, bool(settings.mirror), random
+            )
+        ]
+        self.positives = min(settings.positives, max(_COPIES_PER_OBJECT * len(objects), 5000))
+        searched = others + labelled * settings.mine_labelled
+        held_out = run.random(_SPLIT).permutation(len(searched)) < int(settings.validation * len(searched))
+        seen, unseen = (
+            [scene for scene, held in zip(searched, held_out, strict=True) if held == side]
+            for side in (False, True)
+        )
+        self.miner, self.unseen_miner = Miner(seen, self.window, run), Miner(unseen or seen, self.window, run)
+        self.arrays = {"scale_factor": _SCALE_FACTOR, "mean_positive": mean_picture(plain)}
+        self.card = {"objects": len(objects), **card, "training": {"seed": run.seed, **asdict(settings)}}
+        self.cascade = SoftStages(self.window, ())
+        self.history: list[dict[str, float]] = []
+        data = [rolls, *(array for scene in others + labelled for array in scene.arrays())]
+        if saved := run.restore(self.card["training"], data):
+            with run.checking():
+                self.cascade = SoftStages.unpack(Detector(pack(SOFT_KIND, {}, saved)).arrays)
+                rows = saved["history"].reshape(len(self.cascade.stages), len(_FIGURES)).tolist()
+            self.history = [dict(zip(_FIGURES, row, strict=True)) for row in rows]
+
+    def train(self) -> Detector:
+        run, settings = self.run, self.settings
+        run.report.say(
+            f"Training a {self.window[0]}x{self.window[1]} window on {self.card['objects']:,} objects, "
+            f"{'with' if settings.mirror else 'without'} mirror images"
+        )
+        count = 1 + len(settings.stage_ferns)
+        for index in range(len(self.history), count):
+            run.report.advance("Stages", index, count)
+            if not (self.add_later_stage(index) if index else self.add_scan()):
+                return self.finish(
+                    "negatives ran out; more backgrounds or a greater mining_effort would let it go on"
+                )
+            detector = self.detector(self.cascade, self.history[-1]["neutral_score"])
+            run.save({**detector.arrays, "history": np.array([list(each.values()) for each in self.history])})
+            run.report.step("stage", index + 1, self.history[-1], detector)
+        return self.finish(f"it has the {count} stage(s) asked for")
+
+    def detector(self, cascade: SoftStages, min_score: float = 0.0, **notes: str) -> Detector:
+        return Detector(
+            cascade.pack(
+                {**self.card, "stages": self.history, **notes}, {**self.arrays, "min_score": min_score}
+            )
+        )
+
+    def with_stage(self, stage: SoftStage) -> SoftStages:
+        return replace(self.cascade, stages=(*self.cascade.stages, stage))
+
+    def frame(self, index: int) -> Frame:
+        size = np.sqrt(np.prod(self.window))
+        cells_per_pixel = np.array(self.window) / size * (1 + (self.settings.context or 0)) / 2
+        pixels = min(0.9 * size, _MOST_SCAN_PIXELS) * _DETAIL[min(index, len(_DETAIL) - 1)]
+        pixels = float(max(min(round(pixels), _MOST_CELLS / cells_per_pixel.max()), 4))
+        columns, rows = (cells_per_pixel * pixels).round().clip(4, _MOST_CELLS).astype(int).tolist()
+        return Frame(columns, rows, pixels)
+
+    def booster(self, frame: Frame, ferns: int, *stream: int) -> Booster:
+        random, threads, done = self.run.random(*stream), self.run.threads, 0
+
+        def on_ferns(count: int) -> None:
+            nonlocal done
+            self.run.report.advance("Growing ferns", done := done + count, ferns)
+
+        search = FernSearch(frame, self.settings.search_tests, random, threads)
+        return Booster(frame, search, self.settings.search_samples, random, threads, on_ferns)
+
+    def mine(self, cascade: SoftStages, wanted: int, rate: float, *stream: int) -> Mined:
+        search = Search(
+            cascade.stages[-1].frame.engine.bytes, _MAX_OVERLAP, min(_VIEWS, wanted // 10 + 1), vary_view
+        )
+        effort = 1e6 * self.settings.mining_effort
+        return self.miner.mine(
+            self.detector(cascade), search, wanted, max(rate, 1e-9), effort, (_MINING, *stream)
+        )
+
+    def record(self, cascade: SoftStages, *figures: float) -> bool:
+        self.cascade = cascade
+        self.history.append(
+            dict(zip(_FIGURES, map(float, (len(cascade.stages[-1].judge), *figures)), strict=True))
+        )
+        return True
+
+    def add_scan(self) -> bool:
+        """Double the ferns again and again, each time on the windows that those so far let through."""
+        settings, frame, random = self.settings, self.frame(0), self.run.random(_POSITIVES, 0)
+        count, checks = min(self.positives, 200_000), settings.scan_ferns // FERNS_PER_CHECK
+        patches = np.empty((2 * count, frame.engine.bytes), np.uint8)
+        copies = Copies(self.sightings, count, random, self.run.threads)
+        # What the scan's steps in place and scale leave over.
+        limits = np.array([1.1 / frame.object_pixels] * 2 + [np.log(_SCALE_FACTOR) / 2])
+        copies.disturb(
+            settings.jitter
+            * np.column_stack([random.uniform(-limits, limits, (count, 3)), self.turns(count, random)])
+        )
+        copies.cut(frame, patches[:count])
+        booster = self.booster(frame, settings.scan_ferns, _JUDGING, 0)
+        # Early rejections save the most time, so they get most of the misses.
+        misses = 1 / (np.arange(checks) + 3)
+        misses *= settings.scan_misses / misses.sum()
+        alive = np.sort(random.permutation(count)[: 2 * _MEASURED])
+        measured, sums = len(alive), np.zeros(len(alive))
+        cascade = SoftStages(self.window, (SoftStage(frame, Ferns.empty(_SCAN_UNIT)),))
+        rate, neutral = 1.0, 0.0
+        while (done := len(cascade.rejections)) < checks:
+            mined = self.mine(cascade, min(count, settings.negatives), rate, 0, done)
+            if len(mined.windows) < _LEAST_NEGATIVES:
+                break
+            rate, end = mined.rate, count + len(mined.windows)
+            patches[count:end] = mined.windows
+            added = FERNS_PER_CHECK * min(max(done, 1), checks - done)
+            step, per_round = 1.2 / (1 + done) ** 0.45, int(np.clip(added // 4, 2, 16))
+            judge, neutral = booster.judge(
+                cascade.stages[0].judge, patches[:end], count, added, per_round, step
+            )
+            rejections = list(cascade.rejections)
+            for check in range(done, len(judge) // FERNS_PER_CHECK):
+                ferns = judge[check * FERNS_PER_CHECK : (check + 1) * FERNS_PER_CHECK]
+                sums += frame.sums(ferns, patches, self.run.threads, alive)[:, 0] / _SCAN_UNIT
+                rejections.append(int(np.quantile(sums, misses[check], method="lower").clip(-30_000, 30_000)))
+                alive, sums = alive[sums >= rejections[-1]], sums[sums >= rejections[-1]]
+            cascade = SoftStages(self.window, (SoftStage(frame, judge),), tuple(rejections))
+        return bool(cascade.rejections) and self.record(cascade, len(alive) / measured, rate, neutral)
+
+    def turns(self, count: int, random: np.random.Generator) -> NDArray[np.float64]:
+        return random.normal(0, np.radians(self.settings.roll), count)
+
+    def add_later_stage(self, index: int) -> bool:
+        settings, frame, count = self.settings, self.frame(index), self.positives
+        stage = SoftStage(frame, Ferns.empty(_JUDGE_STEP / 100))
+        per_phase = max(min(settings.negatives, 2 * count) // len(_PHASES), 2 * _LEAST_NEGATIVES)
+        mined = self.mine(
+            self.with_stage(stage), per_phase, self.history[-1]["false_positives_after"], index, 0
+        )
+        if len(mined.windows) < _LEAST_NEGATIVES:
+            return False
+        # The threshold is set on negatives that the ferns have not seen.
+        unseen, fresh = np.split(mined.windows, [min(len(mined.windows) // 10, _MEASURED)])
+        rate = mined.rate * settings.pass_share
+        patches = np.empty((count + len(_PHASES) * per_phase, frame.engine.bytes), np.uint8)
+        moves = self.cut_positives(frame, patches[:count], index)
+        if settings.move_ferns:
+            mover = self.booster(frame, settings.move_ferns, _MOVING, index)
+            moving = mover.move(patches[:count], moves, settings.move_ferns, _FERNS_PER_ROUND, _MOVE_STEP)
+            stage = replace(stage, mover=self.symmetric(moving, frame))
+        judge = stage.judge
+        booster, end = self.booster(frame, settings.stage_ferns[index - 1], _JUDGING, index), count
+        for phase, ferns in enumerate(_shares_of(settings.stage_ferns[index - 1])):
+            if phase:
+                fresh = self.mine(self.with_stage(stage), per_phase, rate, index, phase).windows
+            patches[end : end + len(fresh)] = fresh
+            end += len(fresh)
+            judge, neutral = booster.judge(judge, patches[:end], count, ferns, _FERNS_PER_ROUND, _JUDGE_STEP)
+            stage = replace(stage, judge=self.symmetric(judge, frame))
+            threshold = np.quantile(
+                frame.sums(stage.judge, unseen, self.run.threads), 1 - settings.pass_share
+            )
+            stage = replace(stage, threshold=min(float(threshold), neutral))
+        passed = (
+            frame.sums(stage.judge, patches, self.run.threads, np.arange(0, count, count // _MEASURED + 1))
+            >= stage.threshold
+        )
+        return self.record(self.with_stage(stage), passed.mean(), rate, neutral)
+
+    def symmetric(self, ferns: Ferns, frame: Frame) -> Ferns:
+        return ferns.with_mirror_image(frame.columns) if self.settings.mirror else ferns
+
+    def cut_positives(self, frame: Frame, patches: Pixels, index: int) -> NDArray[np.float32]:
+        """Cut where the stages so far would leave a candidate, and return the moves that are still to be made."""
+        random, count = self.run.random(_POSITIVES, index), len(patches)
+        copies = Copies(self.sightings, count, random, self.run.threads)
+        errors = np.column_stack([random.normal(0, _PEAK_ERRORS, (count, 3)), self.turns(count, random)])
+        copies.disturb(self.settings.jitter * errors)
+        for stage in self.cascade.stages[1:]:
+            copies.follow(stage, patches)
+        if index > 1:
+            copies.disturb(self.settings.jitter * random.normal(0, _EXTRA_ERRORS, (count, 4)))
+        copies.cut(frame, patches)
+        return copies.moves_left()
+
+    def finish(self, reason: str) -> Detector:
+        """Set the default threshold: no lower than where the classes balance, and as high as the target needs."""
+        if not self.history:
+            raise DatasetError(f"no stage could be trained: {reason}")
+        *earlier, last = self.cascade.stages
+        cascade = replace(
+            self.cascade, stages=(*earlier, replace(last, looks=self.settings.looks if earlier else 1))
+        )
+        detector = self.detector(cascade, self.history[-1]["neutral_score"], stopped=reason)
+
+        def false_scores(number: int, _threads: int) -> tuple[NDArray[np.float32], int]:
+            view = self.unseen_miner.view(_CALIBRATING_PIXELS, self.run.random(_CALIBRATING, number))
+            found = detector.detect(view.pixels, threads=1)
+            excused = (iou(found.boxes, view.objects) > _MAX_OVERLAP).any(axis=1) | iou(
+                found.boxes, view.ignored
+            ).any(axis=1)
+            return found.scores[~excused], view.pixels.size
+
+        rate = self.settings.false_positives / 1e6
+        views = min(int(_CALIBRATING_COUNT / rate / _CALIBRATING_PIXELS) + 8, _MOST_CALIBRATING_VIEWS)
+        scores, pixels = zip(*map_on_threads(false_scores, range(views), self.run.threads), strict=True)
+        too_many = np.sort(np.concatenate(scores))[::-1][int(rate * sum(pixels)) :]
+        self.run.report.say(f"Stopped: {reason}")
+        return detector.with_min_score(round(float(too_many.max(initial=detector.min_score)) + 0.005, 2))
+
+
+def _shares_of(ferns: int) -> Iterator[int]:
+    ends = np.ceil(np.cumsum(_PHASES) * ferns).astype(int)
+    return (count for count in np.diff(ends, prepend=0).tolist() if count)
