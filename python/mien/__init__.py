@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from mien.dataset import Dataset, LabelledImage
     from mien.drawing import draw
     from mien.evaluation import evaluate_detector, evaluate_landmarker
-    from mien.faces import Faces
+    from mien.faces import Faces, TrackedFaces
     from mien.features import Features, enumerate_features
     from mien.finder import find_faces
     from mien.formats.labels import read_dataset, write_dataset
+    from mien.tracking.tracker import Tracker
     from mien.training.cascades.trainer import train_detector
     from mien.training.landmarks.trainer import train_landmarker
+    from mien.video.reading import Frame, read_frames
 
 __version__ = "0.1.0"
 
@@ -29,7 +31,11 @@ _LAZY = {
     "Outcome": "batches",
     "find_faces_in": "batches",
     "Faces": "faces",
+    "TrackedFaces": "faces",
     "find_faces": "finder",
+    "Tracker": "tracking.tracker",
+    "Frame": "video.reading",
+    "read_frames": "video.reading",
     "Dataset": "dataset",
     "LabelledImage": "dataset",
     "draw": "drawing",
@@ -51,12 +57,15 @@ __all__ = [
     "Detector",
     "Faces",
     "Features",
+    "Frame",
     "ImageError",
     "IntegralImage",
     "LabelledImage",
     "Landmarker",
     "ModelError",
     "Outcome",
+    "TrackedFaces",
+    "Tracker",
     "align_faces",
     "draw",
     "enumerate_features",
@@ -66,6 +75,7 @@ __all__ = [
     "find_faces_in",
     "integral_image",
     "read_dataset",
+    "read_frames",
     "train_detector",
     "train_landmarker",
     "write_dataset",

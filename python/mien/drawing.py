@@ -2,20 +2,22 @@
 
 import io
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from mien.detector import Detections
 from mien.errors import ImageError
-from mien.faces import Faces, Origin
+from mien.faces import Faces, Origin, TrackedFaces
 from mien.images import ImageLike, as_pixels
 
 Colour = tuple[int, int, int]
 GREEN: Colour = (0, 230, 118)
 AMBER: Colour = (255, 196, 0)
 _PREVIEW_SIDE = 800
+_LABEL_SIZE = 14
 _BLANK: Colour = (64, 64, 64)
 
 
@@ -29,8 +31,10 @@ def draw(
 ) -> Image.Image:
     """Return an RGB copy of ``image`` with ``boxes`` (N, 4) and ``points`` (N, P, 2) on it.
 
-    `Faces` or `Detections` may stand for the boxes; `Faces` bring their points. Points that are NaN are left out.
+    `Faces` or `Detections` may stand for the boxes; `Faces` bring their points, and a tracker's their ids.
+    Points that are NaN are left out.
     """
+    labels = zip(boxes.ids, boxes.boxes, strict=True) if isinstance(boxes, TrackedFaces) else ()
     if isinstance(boxes, Faces) and points is None:
         points = boxes.points
     if isinstance(boxes, Faces | Detections):
@@ -48,6 +52,9 @@ def draw(
             radius = max(1.0, np.ptp(known, axis=0).max() / 150) if len(known) else 0
             for x, y in known.round():
                 pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=point_colour)
+    for identity, (x, y, _, _) in labels:
+        size = _LABEL_SIZE * line_width
+        pen.text((max(x, 0), max(y - size - 2 * line_width, 0)), str(identity), box_colour, _font(size))
     return picture
 
 
@@ -62,6 +69,11 @@ def preview_png(origin: Origin, boxes: NDArray[np.float32], points: NDArray[np.f
     file = io.BytesIO()
     draw(picture, boxes * scale, (points + 0.5) * scale - 0.5).save(file, "PNG", compress_level=1)
     return file.getvalue()
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
 
 
 def _as_picture(image: ImageLike) -> Image.Image:

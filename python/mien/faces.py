@@ -57,10 +57,18 @@ class Faces:
         return len(self.scores)
 
     def __repr__(self) -> str:
-        return f"<Faces: {len(self)}, with {self.points.shape[1]} points each>"
+        return f"<{type(self).__name__}: {len(self)}, with {self.points.shape[1]} points each>"
 
     def _repr_png_(self) -> bytes | None:
         """What Jupyter shows."""
         from mien.drawing import preview_png
 
         return preview_png(self.origin, self.boxes, self.points) if self.origin else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrackedFaces(Faces):
+    """What a `Tracker` found in one frame. Each score is from the last frame in which the detector was asked."""
+
+    ids: NDArray[np.int64]
+    """(N,): the same for a face in every frame, for as long as it is followed."""

@@ -12,7 +12,7 @@ import numpy as np
 from mien.detector import Detections, Detector
 from mien.faces import Faces, Origin
 from mien.files import PathLike
-from mien.fitting import fit_detections
+from mien.fitting import Fits, fit_detections
 from mien.images import ImageLike, Pixels, as_pixels, read_reduced
 from mien.landmarker import Landmarker
 from mien.model import Card, Model
@@ -105,24 +105,28 @@ class Finder(NamedTuple):
         pixels = as_pixels(image)
         return self._find_in_pixels(pixels, threads, Origin(image, (pixels.shape[1], pixels.shape[0])))
 
-    def _find_in_pixels(self, pixels: Pixels, threads: int | None, origin: Origin | None = None) -> Faces:
-        if self.detector:
-            found = self.detector.detect(
-                pixels,
-                self.min_size,
-                self.max_size,
-                self.scale_factor,
-                self.min_score,
-                threads,
-                angles=self.angles,
-            )
-        else:
+    def detect(self, pixels: Pixels, threads: int | None) -> Detections:
+        if not self.detector:
             whole = np.array([[0, 0, pixels.shape[1], pixels.shape[0]]], np.float32)
-            found = Detections(whole, np.ones(1, np.float32), np.zeros(1, np.float32))
-        if self.landmarker:
-            points, confidences = fit_detections(self.landmarker, pixels, found, self.box_style, threads)
-        else:
-            points, confidences = np.empty((len(found), 0, 2), np.float32), np.full_like(found.scores, np.nan)
+            return Detections(whole, np.ones(1, np.float32), np.zeros(1, np.float32))
+        return self.detector.detect(
+            pixels,
+            self.min_size,
+            self.max_size,
+            self.scale_factor,
+            self.min_score,
+            threads,
+            angles=self.angles,
+        )
+
+    def fit(self, pixels: Pixels, found: Detections, threads: int | None) -> Fits:
+        if not self.landmarker:
+            return Fits(np.empty((len(found), 0, 2), np.float32), np.full_like(found.scores, np.nan))
+        return fit_detections(self.landmarker, pixels, found, self.box_style, threads)
+
+    def _find_in_pixels(self, pixels: Pixels, threads: int | None, origin: Origin | None = None) -> Faces:
+        found = self.detect(pixels, threads)
+        points, confidences = self.fit(pixels, found, threads)
         return Faces(found.boxes, found.scores, points, confidences, found.angles, origin=origin)
 
     def _find_in_file(self, path: PathLike, threads: int | None) -> Faces:

@@ -42,12 +42,12 @@ def fit_detections(
         sizes = (
             restyle(boxes, box_style, landmarker._box_style) if box_style and landmarker._box_style else boxes
         )[:, 2:]
-        points = _as_complex(
+        points = as_complex(
             landmarker.fit(pixels, boxes, threads, box_style=box_style or landmarker._box_style)
         )
     again, confidences = refit(landmarker, pixels, points, sizes, threads)
     # From other boxes the points stay those of `Landmarker.fit`, which for an imported model are its source's.
-    return Fits(_as_pairs((points + again) / 2 if is_restyled else points), confidences)
+    return Fits(as_pairs((points + again) / 2 if is_restyled else points), confidences)
 
 
 def refit(
@@ -58,7 +58,7 @@ def refit(
     Where the image shows what the model knows, the two fits agree. Elsewhere each goes its own way.
     ``sizes`` are roughly those of the landmarker's own boxes, of which only the shape matters.
     """
-    shapes = _mean_shapes(landmarker, sizes)
+    shapes = mean_shapes(landmarker, sizes)
     middles = shapes.mean(axis=1, keepdims=True)
     centred = shapes - middles
     # A model with one point has no extent to take a size from.
@@ -79,11 +79,16 @@ def refit(
     return again, (1 / (1 + (gaps / _EVEN_GAP) ** _STEEPNESS)).astype(np.float32)
 
 
+def own_sizes(landmarker: Landmarker, found: Detections, box_style: str | None) -> NDArray[np.float64]:
+    """The ``sizes`` that `refit` needs for these objects."""
+    return _upright(found.boxes.astype(np.float64), found.angles, box_style, landmarker._box_style)[1]
+
+
 def _upright(
     boxes: NDArray[np.float64], angles: NDArray[Any], style: str | None, own_style: str | None
 ) -> tuple[Complex, NDArray[np.float64]]:
     """The centre and size of the landmarker's own box for each object, before it is turned."""
-    centres, sizes = _as_complex(boxes[:, :2] + boxes[:, 2:] / 2 - 0.5), boxes[:, 2:]
+    centres, sizes = as_complex(boxes[:, :2] + boxes[:, 2:] / 2 - 0.5), boxes[:, 2:]
     if style is None or own_style is None:
         return centres, np.where(np.abs(np.abs(angles[:, None]) - 90) < 45, sizes[:, ::-1], sizes)
     have, want = FACE_BOX_STYLES[style], FACE_BOX_STYLES[own_style]
@@ -101,23 +106,23 @@ def _fit_from(
     turns: Complex,
     threads: int | None,
 ) -> Complex:
-    start = centres[:, None] + turns[:, None] * _mean_shapes(landmarker, sizes)
+    start = centres[:, None] + turns[:, None] * mean_shapes(landmarker, sizes)
     boxes = np.concatenate([centres.view(np.float64).reshape(-1, 2) + 0.5 - sizes / 2, sizes], axis=1)
-    return _as_complex(landmarker._model.fit(pixels, boxes, start.view(np.float64), 1, thread_count(threads)))
+    return as_complex(landmarker._model.fit(pixels, boxes, start.view(np.float64), 1, thread_count(threads)))
 
 
-def _mean_shapes(landmarker: Landmarker, sizes: NDArray[Any]) -> Complex:
+def mean_shapes(landmarker: Landmarker, sizes: NDArray[Any]) -> Complex:
     """In boxes of these sizes, around their centres."""
-    return _as_complex((landmarker.mean_shape - 0.5) * sizes[:, None])
+    return as_complex((landmarker.mean_shape - 0.5) * sizes[:, None])
 
 
 def _turns(degrees: NDArray[Any]) -> Complex:
     return np.asarray(np.exp(degrees.astype(np.float64) * (-1j * np.pi / 180)))
 
 
-def _as_complex(points: NDArray[Any]) -> Complex:
+def as_complex(points: NDArray[Any]) -> Complex:
     return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
 
 
-def _as_pairs(points: Complex) -> NDArray[np.float32]:
+def as_pairs(points: Complex) -> NDArray[np.float32]:
     return points.astype(np.complex64).view(np.float32).reshape(*points.shape, 2)

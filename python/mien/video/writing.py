@@ -1,0 +1,60 @@
+"""Writing frames as an MP4 file that any player shows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import Colorspace, VideoReformatter
+
+from mien.files import replacing
+from mien.video.reading import Frame
+
+_TICK = Fraction(1, 90_000)
+
+
+@contextmanager
+def writing_video(path: Path, comment: str) -> Iterator[Callable[[Frame], None]]:
+    """Yield a function that adds an RGB frame. The file appears when the block succeeds."""
+    if "libx264" not in av.codecs_available:
+        raise OSError(f"{path}: cannot be written, because this build of PyAV has no libx264")
+    try:
+        with replacing(path) as scratch, av.open(f"file:{scratch}", "w", format="mp4") as container:
+            container.metadata["comment"] = comment
+            encoder = _Encoder(container)
+            yield encoder.add
+            encoder.flush()
+    except av.FFmpegError as error:
+        raise OSError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+class _Encoder:
+    def __init__(self, container: OutputContainer) -> None:
+        self._container = container
+        self._stream = container.add_stream("libx264", options={"preset": "veryfast", "crf": "20", "bf": "0"})
+        self._stream.time_base = self._stream.codec_context.time_base = _TICK
+        self._stream.codec_context.colorspace = Colorspace.ITU601
+        self._stream.codec_context.thread_type = "AUTO"
+        self._reformatter = VideoReformatter()
+        self._last_tick = -1
+
+    def add(self, frame: Frame) -> None:
+        pixels, stream = frame.pixels, self._stream
+        height, width = pixels.shape[:2]
+        if height % 2 or width % 2:
+            # Players expect colour at half the resolution, which needs even sides.
+            pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        if self._last_tick < 0:
+            stream.height, stream.width = pixels.shape[:2]
+        picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
+        picture = self._reformatter.reformat(picture, stream.width, stream.height, "yuv420p")
+        # Times in a file may repeat or go back, which the encoder does not allow.
+        self._last_tick = max(round(frame.time / _TICK), self._last_tick + 1)
+        picture.pts, picture.time_base = self._last_tick, _TICK
+        self._container.mux(stream.encode(picture))
+
+    def flush(self) -> None:
+        self._container.mux(self._stream.encode(None))
