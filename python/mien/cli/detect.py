@@ -9,11 +9,12 @@ import typer
 from mien.cli.options import MaxSize, MinSize, ScaleFactor, Threads
 from mien.cli.outputs import check_not_input
 from mien.files import check_can_fill
+from mien.tracking import SCAN_EVERY
 
 
 def detect(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Image files, folders or glob patterns.")
+        list[str], typer.Argument(metavar="INPUT...", help="Photos, videos, folders or glob patterns.")
     ],
     detector: Annotated[
         str | None,
@@ -35,14 +36,16 @@ def detect(
         typer.Option(
             "--output",
             "-o",
-            help="Write .jsonl, .json (COCO), .xml (imglab), .tps or .csv instead. "
+            help="Write .jsonl, .json (COCO), .xml (imglab), .tps or .csv instead; for videos, .jsonl. "
             "If the run is cut short, the same command goes on with it.",
         ),
     ] = None,
     draw: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save each image here with its results.")
+        Path | None, typer.Option(metavar="DIR", help="Save each photo or video here with its results.")
     ] = None,
-    crop: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each face here, upright.")] = None,
+    crop: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each face of a photo here, upright.")
+    ] = None,
     crop_size: Annotated[int, typer.Option(min=1, help="The width and height of a crop.")] = 112,
     min_size: MinSize = None,
     max_size: MaxSize = None,
@@ -54,13 +57,17 @@ def detect(
     box_style: Annotated[
         str | None, typer.Option(help="Whose face boxes the detector draws: opencv, dlib or 300w.")
     ] = None,
+    scan_every: Annotated[
+        int, typer.Option(min=1, metavar="FRAMES", help="How often a video is searched for new faces.")
+    ] = SCAN_EVERY,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+        str | None, typer.Option(metavar="ADDRESS", help="Do photos on the workers of this Dask scheduler.")
     ] = None,
     threads: Threads = None,
 ) -> None:
-    """Find faces or other objects, and their points. Prints a JSON line for each image."""
-    from mien.cli import photo_run
+    """Find faces or other objects, and their points. Prints a JSON line for each photo or frame."""
+    from mien.cli import detect_run
+    from mien.cli.detect_job import Job
     from mien.cli.pictures import Pictures
     from mien.cli.records import check_output
     from mien.finder import Finder
@@ -78,8 +85,8 @@ def detect(
     for folder in filter(None, (draw, crop)):
         check_can_fill(folder)
     pictures = Pictures(draw and draw.resolve(), crop and crop.resolve(), crop_size)
-    job = photo_run.PhotoJob(finder, pictures, Path.cwd())
-    raise typer.Exit(0 if photo_run.run(job, inputs, output, scheduler, threads) else 1)
+    job = Job(finder, pictures, Path.cwd(), scan_every)
+    raise typer.Exit(0 if detect_run.run(job, inputs, output, scheduler, threads) else 1)
 
 
 def _parse_angles(text: str | None) -> list[float] | None:

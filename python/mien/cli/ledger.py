@@ -22,10 +22,12 @@ PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS settings (digest TEXT);
-CREATE TABLE IF NOT EXISTS results (real_path BLOB PRIMARY KEY, stamp TEXT, count INTEGER, faces BLOB, pictures TEXT);
+CREATE TABLE IF NOT EXISTS finished (real_path BLOB PRIMARY KEY, stamp TEXT);
+CREATE TABLE IF NOT EXISTS records (real_path BLOB, count INTEGER, faces BLOB, notes TEXT);
+CREATE INDEX IF NOT EXISTS by_input ON records (real_path);
 CREATE TEMP TABLE inputs (position INTEGER PRIMARY KEY, path BLOB, real_path BLOB UNIQUE, stamp TEXT, stem BLOB);
 """
-_WITH_RESULTS = "inputs LEFT JOIN results USING (real_path, stamp)"
+_WITH_FINISHED = "inputs LEFT JOIN finished USING (real_path, stamp)"
 _FIELDS_BEFORE_POINTS = 7
 
 
@@ -39,7 +41,7 @@ class Task(NamedTuple):
 
 
 class Ledger:
-    """Iterating over it gives the records of the finished inputs, in the inputs' order."""
+    """Iterating over it gives the records in the inputs' order: one for a photo, and one a frame for a video."""
 
     def __init__(self, tables: sqlite3.Connection) -> None:
         self._tables = tables
@@ -51,7 +53,8 @@ class Ledger:
         with self._tables:
             self._tables.execute("DELETE FROM settings")
             self._tables.execute("INSERT INTO settings VALUES (?)", (settings,))
-            return self._tables.execute("DELETE FROM results").rowcount > 0
+            self._tables.execute("DELETE FROM records")
+            return self._tables.execute("DELETE FROM finished").rowcount > 0
 
     def add(self, task: Task) -> None:
         """Add an input, unless it is there already."""
@@ -66,40 +69,47 @@ class Ledger:
     def counts(self) -> tuple[int, int]:
         """Return how many inputs there are, and how many are finished."""
         total, finished = self._tables.execute(
-            f"SELECT COUNT(*), COUNT(count) FROM {_WITH_RESULTS}"
+            f"SELECT COUNT(*), COUNT(finished.stamp) FROM {_WITH_FINISHED}"
         ).fetchone()
         return total, finished
 
     def has_results(self) -> bool:
-        return bool(self._tables.execute("SELECT 1 FROM results").fetchone())
+        return bool(self._tables.execute("SELECT 1 FROM finished").fetchone())
 
     def unfinished(self) -> Iterator[Task]:
         # A query for each, because one that stayed open would stop the log from being emptied.
-        query = f"""SELECT position, path, real_path, stem FROM {_WITH_RESULTS}
-            WHERE position > ? AND count IS NULL ORDER BY position LIMIT 1"""
+        query = f"""SELECT position, path, real_path, stem FROM {_WITH_FINISHED}
+            WHERE position > ? AND finished.stamp IS NULL ORDER BY position LIMIT 1"""
         position = 0
         while rows := self._tables.execute(query, (position,)).fetchall():
             position, *names = rows[0]
             path, real_path, stem = map(os.fsdecode, names)
             yield Task(Path(path), Path(real_path), stem)
 
-    def finish(self, task: Task, record: Record) -> None:
-        row = (
-            len(record.faces),
-            _packed(record.faces),
-            json.dumps(record.pictures),
-            os.fsencode(task.real_path),
-        )
+    @contextmanager
+    def attempt(self, task: Task) -> Iterator[None]:
+        """What the block adds replaces the input's earlier records, all at once or not at all."""
+        key = (os.fsencode(task.real_path),)
         with self._tables:
-            self._tables.execute(
-                "REPLACE INTO results SELECT real_path, stamp, ?, ?, ? FROM inputs WHERE real_path = ?", row
-            )
+            self._tables.execute("DELETE FROM finished WHERE real_path = ?", key)
+            self._tables.execute("DELETE FROM records WHERE real_path = ?", key)
+            yield
+
+    def add_record(self, task: Task, record: Record) -> None:
+        _, faces, *notes = record
+        row = (os.fsencode(task.real_path), len(faces), _packed(faces), json.dumps(notes))
+        self._tables.execute("INSERT INTO records VALUES (?, ?, ?, ?)", row)
+
+    def finish(self, task: Task) -> None:
+        query = "INSERT INTO finished SELECT real_path, stamp FROM inputs WHERE real_path = ?"
+        self._tables.execute(query, (os.fsencode(task.real_path),))
 
     def __iter__(self) -> Iterator[Record]:
-        query = f"SELECT path, count, faces, pictures FROM {_WITH_RESULTS} ORDER BY position"
-        for path, count, faces, pictures in self._tables.execute(query):
-            if count is not None:
-                yield Record(Path(os.fsdecode(path)), _unpacked(faces, count), json.loads(pictures))
+        # A cross join keeps the inputs in the outer loop, so nothing has to be sorted.
+        query = """SELECT path, count, faces, notes FROM inputs CROSS JOIN records USING (real_path)
+            ORDER BY position, records.rowid"""
+        for path, count, faces, notes in self._tables.execute(query):
+            yield Record(Path(os.fsdecode(path)), _unpacked(faces, count), *json.loads(notes))
 
 
 @contextmanager

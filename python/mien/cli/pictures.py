@@ -7,17 +7,23 @@ replace and must not take as inputs, from other files, which it must leave alone
 import hashlib
 import os
 import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mien.cli.outputs import folded, numbered_stem, save_jpeg
+from mien.extras import MissingExtraError
 from mien.files import replacing
-from mien.images import Pixels, read_comment
+from mien.images import Pixels, as_pixels, read_comment
+from mien.video import is_video
 
 if TYPE_CHECKING:
-    from mien.faces import Faces
+    from mien.faces import Faces, TrackedFaces
+    from mien.video.reading import Frame
 
 _MARK = "mien detect "
 # File names end at 255 bytes, and numbers and a suffix are still to come.
@@ -27,7 +33,7 @@ _FOREIGN = "foreign"
 
 @dataclass(frozen=True)
 class Pictures:
-    """Where to save what. A drawing is STEM.jpg and crops are STEM_1.png and so on, so the two never clash."""
+    """Where to save what. A drawing is STEM.jpg or STEM.mp4, and crops are STEM_1.png and so on: none clash."""
 
     draw: Path | None
     crop: Path | None
@@ -37,12 +43,12 @@ class Pictures:
         return bool(self.draw or self.crop)
 
     def first_files(self, stem: str) -> list[Path]:
-        names = ((self.draw, f"{stem}.jpg"), (self.crop, f"{stem}_1.png"))
+        names = ((self.draw, f"{stem}.jpg"), (self.draw, f"{stem}.mp4"), (self.crop, f"{stem}_1.png"))
         return [folder / name for folder, name in names if folder]
 
     def is_output(self, real_path: Path) -> bool:
         """Whether a run with these folders made this file."""
-        folder = {".jpg": self.draw, ".png": self.crop}.get(real_path.suffix)
+        folder = {".jpg": self.draw, ".mp4": self.draw, ".png": self.crop}.get(real_path.suffix)
         return real_path.parent == folder and _source_of(real_path) not in (None, _FOREIGN)
 
     def save(
@@ -62,6 +68,28 @@ class Pictures:
             crops = [] if pixels is None else list(align_faces(pixels, faces, self.crop_size))
             saved["crops"] = _save_crops(crops, self.crop, stem, source)
         return saved
+
+    @contextmanager
+    def video(
+        self, has_boxes: bool, stem: str, source: str
+    ) -> Iterator[Callable[["Frame", "TrackedFaces"], dict[str, Any]]]:
+        """Yield a `save` for the frames of a video. A video without frames leaves no drawing."""
+        if not self.draw:
+            yield lambda *_: {}
+            return
+        from mien.drawing import draw
+        from mien.video.writing import writing_video
+
+        path = self.draw / f"{stem}.mp4"
+        with ExitStack() as stack:
+            writer = cache(lambda: stack.enter_context(writing_video(path, _MARK + source)))
+
+            def save(frame: "Frame", faces: "TrackedFaces") -> dict[str, Any]:
+                picture = draw(frame.pixels, faces if has_boxes else None, faces.points)
+                writer()(frame._replace(pixels=as_pixels(picture)))
+                return {"drawing": path.name}
+
+            yield save
 
 
 def _save_crops(crops: list[Pixels], folder: Path, stem: str, source: str) -> list[str]:
@@ -94,10 +122,18 @@ def _source_of(path: Path) -> str | None:
     if not os.path.lexists(path):
         return None
     try:
-        comment = read_comment(path) if path.is_file() and not path.is_symlink() else ""
-    except (ValueError, OSError):
+        comment = _comment(path) if path.is_file() and not path.is_symlink() else ""
+    except (ValueError, OSError, MissingExtraError):
         return _FOREIGN
     return comment.removeprefix(_MARK) if comment.startswith(_MARK) else _FOREIGN
+
+
+def _comment(path: Path) -> str:
+    if not is_video(path):
+        return read_comment(path)
+    from mien.video import reading
+
+    return reading.read_comment(path)
 
 
 class Stems:

@@ -12,9 +12,9 @@ _ERASE_LINE = "\r\x1b[K"
 class Progress:
     """A line that is redrawn on a terminal, and repeated now and then in a log. One image needs none."""
 
-    def __init__(self, total: int, done_before: int) -> None:
+    def __init__(self, total: int, done_before: int, noun: str) -> None:
         self.failed = 0
-        self._total = total
+        self._total, self._noun = total, noun
         self._done = self._done_before = done_before
         self._start = self._last_shown = time.monotonic()
         self._on_terminal = sys.stderr.isatty()
@@ -23,14 +23,21 @@ class Progress:
     def advance(self, *, failed: bool) -> None:
         self._done += 1
         self.failed += failed
-        now = time.monotonic()
+        if self._done < self._total and self._is_due():
+            rate = (self._done - self._done_before) / (time.monotonic() - self._start)
+            left = timedelta(seconds=round((self._total - self._done) / rate))
+            self._show(f"{self._counts()}, {rate:,.1f} a second, {left} left")
+
+    def show_frame(self, number: int) -> None:
+        if self._is_due():
+            self._show(f"{self._counts()}, at frame {number:,} of a video")
+
+    def _is_due(self) -> bool:
         pause = _SECONDS_APART_ON_TERMINAL if self._on_terminal else _SECONDS_APART_IN_LOG
-        if now - self._last_shown < pause or self._done == self._total:
-            return
-        self._last_shown, self._on_screen = now, self._on_terminal
-        rate = (self._done - self._done_before) / (now - self._start)
-        left = timedelta(seconds=round((self._total - self._done) / rate))
-        line = f"{self._counts()}, {rate:,.1f} a second, {left} left"
+        return time.monotonic() - self._last_shown >= pause
+
+    def _show(self, line: str) -> None:
+        self._last_shown, self._on_screen = time.monotonic(), self._on_terminal
         _write(f"{_ERASE_LINE}{line}" if self._on_terminal else f"{line}\n")
 
     def clear(self) -> None:
@@ -49,7 +56,7 @@ class Progress:
             _write(f"{self._counts()}, in {time.monotonic() - self._start:,.1f} s\n")
 
     def _counts(self) -> str:
-        return f"{self._done:,} of {self._total:,} images" + (
+        return f"{self._done:,} of {self._total:,} {self._noun}" + (
             f", {self.failed:,} failed" if self.failed else ""
         )
 

@@ -1,4 +1,4 @@
-"""What ``mien detect`` found in one image, and the files that hold such records."""
+"""What ``mien detect`` found in one image or frame, and the files that hold such records."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -24,6 +24,8 @@ class Record(NamedTuple):
     faces: Faces
     pictures: dict[str, Any]
     """The names of the drawing and the crops, if any were asked for."""
+    moment: dict[str, Any]
+    """Of a video's frame, its ``frame``, ``time`` and ``ids``. Empty for a photo."""
 
 
 def face_fields(faces: Faces, finder: Finder) -> dict[str, Any]:
@@ -37,7 +39,12 @@ def face_fields(faces: Faces, finder: Finder) -> dict[str, Any]:
 
 
 def json_line(record: Record, finder: Finder) -> str:
-    return json.dumps({"path": str(record.path), **face_fields(record.faces, finder), **record.pictures})
+    path, faces, pictures, moment = record
+    return json.dumps({"path": str(path), **moment, **face_fields(faces, finder), **pictures})
+
+
+def holds_frames(output: Path) -> bool:
+    return output.suffix.lower() == _JSON_LINES
 
 
 def check_output(output: Path, finder: Finder) -> None:
@@ -72,7 +79,7 @@ class _AsLabels:
     def __iter__(self) -> Iterator["LabelledImage"]:
         from mien.dataset import LabelledImage
 
-        for path, faces, _ in self.records:
+        for path, faces, *_ in self.records:
             boxes, scores = (faces.boxes, faces.scores) if self.has_boxes else (None, None)
             yield LabelledImage(
                 path, boxes, faces.points, np.ones(faces.points.shape[:2], np.float32), scores=scores
