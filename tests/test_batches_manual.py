@@ -1,4 +1,4 @@
-"""The examples of docs/batches.md."""
+"""The examples of docs/batches.md and docs/video.md."""
 
 import re
 import shlex
@@ -8,15 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from clips import save_clip, walk
 from portraits import portrait, save_album
 
-PAGE = Path(__file__).parents[1] / "docs" / "batches.md"
-EXAMPLES = re.findall(r"```(python|sh)\n(.*?)```", PAGE.read_text(), re.DOTALL)
+PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("batches.md", "video.md")]
+EXAMPLES = re.findall(r"```(python|sh)\n(.*?)```", "".join(page.read_text() for page in PAGES), re.DOTALL)
 
 
 @pytest.mark.parametrize(("language", "text"), EXAMPLES, ids=range(len(EXAMPLES)))
 def test_an_example_runs(language, text, tmp_path):
     portrait(512).save(tmp_path / "photo.jpg")
+    save_clip(tmp_path / "clip.mp4", walk(3))
     for folder in ("photos", "more"):
         save_album(tmp_path / folder, 2)
     (tmp_path / "example.py").write_text(text)
