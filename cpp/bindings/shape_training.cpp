@@ -62,7 +62,7 @@ py::tuple grow(const Dense<uint8_t>& pixels, const Dense<float>& sketch, const D
                  "impossible sizes for growing trees");
   check_shape(sketch, {samples, width}, "sketch");
   check_shape(searched, {trees, py::ssize_t(samples / kSampleBlock)}, "searched");
-  for (const Candidate& c : records<Candidate>(proposals)) {
+  for (const SplitCandidate& c : records<SplitCandidate>(proposals)) {
     check_argument(std::max<uint16_t>(c.first, c.second) < pool, "a proposal is outside the pool");
   }
   if (correlation) {
@@ -82,7 +82,7 @@ py::tuple grow(const Dense<uint8_t>& pixels, const Dense<float>& sketch, const D
                     pixels.data(),
                     int(width),
                     aligned.data(),
-                    records<Candidate>(proposals).data(),
+                    records<SplitCandidate>(proposals).data(),
                     searched.data(),
                     leaf_rule(rule),
                     ferns,

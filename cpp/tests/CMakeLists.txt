@@ -1,4 +1,4 @@
-set(suites core image scan group fit training fuzz concurrency)
+set(suites core image scan soft group fit training fuzz concurrency)
 list(TRANSFORM suites APPEND _test.cpp OUTPUT_VARIABLE sources)
 # One binary, which also shows that the headers link from several translation units.
 add_executable(engine_tests main.cpp ${sources})

@@ -45,7 +45,7 @@ TEST(eight_threads_share_a_cascade) {
     DetectOptions options;
     options.threads = threads;
     std::vector<double> numbers;
-    for (const auto& [box, score] : detect(cascade, image, options))
+    for (const auto& [box, score, angle] : detect(cascade, image, options))
       numbers.insert(numbers.end(), {box.x, box.y, box.width, box.height, score});
     return numbers;
   });

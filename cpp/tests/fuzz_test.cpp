@@ -9,6 +9,7 @@
 #include "mien/shape/fit.hpp"
 #include "models.hpp"
 #include "mutate.hpp"
+#include "soft_models.hpp"
 
 namespace mien::test {
 namespace {
@@ -29,9 +30,19 @@ Container sample_cascade(Random& random) {
 void run(const Cascade& cascade, GreyView image) {
   DetectOptions options;
   options.min_score = -HUGE_VAL;
-  for (const auto& [box, score] : detect(cascade, image, options))
-    CHECK(std::isfinite(score) && box.x + box.width <= image.width && box.y + box.height <= image.height);
+  for (const auto& [box, score, angle] : detect(cascade, image, options))
+    CHECK(std::isfinite(score) && angle == 0 && box.x + box.width <= image.width &&
+          box.y + box.height <= image.height);
   CHECK(!std::isnan(classify(cascade, image)));
+}
+
+void run(const SoftCascade& model, GreyView image) {
+  DetectOptions options;
+  options.min_score = -HUGE_VAL;
+  for (const auto& [box, score, angle] : detect(model, image, options))
+    CHECK(std::isfinite(score + angle + box.x + box.y + box.width + box.height));
+  const std::vector<ImageView> crops{image};
+  CHECK(std::isfinite(classify(model, crops)[0]));
 }
 
 ShapeRecipe small_shape_recipe(Random& random) {
@@ -109,6 +120,8 @@ Container with_dlib_arrays(const Container& original, const Bytes& file) {
 }
 
 TEST(damaged_cascades) { fuzz_container<Cascade>(sample_cascade); }
+
+TEST(damaged_soft_cascades) { fuzz_container<SoftCascade>(random_soft_cascade); }
 
 TEST(damaged_shape_models) { fuzz_container<ShapeModel>(sample_shape_model); }
 

@@ -28,8 +28,8 @@ TEST(grown_splits_lead_each_sample_to_its_leaf_and_leaves_shrink_the_residuals) 
     std::vector<float> sketch(samples * kSketchStep, 1), leaves(trees * (nodes + 1) * coordinates);
     for (size_t i = 0; i < samples; ++i)
       std::copy_n(&residuals[i * coordinates], kSketchStep - 1, &sketch[i * kSketchStep]);
-    std::vector<Candidate> proposals(trees * depth * candidates);
-    for (Candidate& each : proposals) {
+    std::vector<SplitCandidate> proposals(trees * depth * candidates);
+    for (SplitCandidate& each : proposals) {
       each = {int16_t(random.between(0, pool - 1)), int16_t(random.between(0, pool - 1)),
               int16_t(random.between(-50, 50))};
     }

@@ -98,29 +98,29 @@ class Detector(Model):
     ) -> Detections:
         """Find objects at every place and size.
 
-                Parameters
-                ----------
-                image : path, Pillow image or array
-                    Grey, RGB or RGBA.
-                min_size, max_size : float, optional
-                    Limits on box widths. ``min_size`` defaults to the window's width, and may be as little as a quarter
-                    of that: the image is then enlarged.
-                scale_factor : float, optional
-                    The ratio of one size to the next, at least 1.001. The default is the model's.
-                min_score : float, optional
-                    The default is the model's. ``-inf`` keeps every candidate, for an ROC curve.
-                threads : int, optional
-                    The default is all cores. Results do not depend on it.
-                group : bool
-                    False returns the raw windows. A classic cascade scores each by its margin in the last stage.
+        Parameters
+        ----------
+        image : path, Pillow image or array
+            Grey, RGB or RGBA.
+        min_size, max_size : float, optional
+            Limits on box widths. ``min_size`` defaults to the window's width, and may be as little as a quarter
+            of that: the image is then enlarged.
+        scale_factor : float, optional
+            The ratio of one size to the next, at least 1.001. The default is the model's.
+        min_score : float, optional
+            The default is the model's. ``-inf`` keeps every candidate, for an ROC curve.
+        threads : int, optional
+            The default is all cores. Results do not depend on it.
+        group : bool
+            False returns the raw windows. A classic cascade scores each by its margin in the last stage.
         angles : list of float, optional
-                    The rolls to search around, in degrees, anticlockwise. The default is ``[0]``. Each takes
-            a scan of its own.
+            The rolls to search around, in degrees, anticlockwise. The default is ``[0]``. Each takes a
+            scan of its own.
 
-                Returns
-                -------
-                Detections
-                    A soft cascade's score is a sum of leaves. Of a classic one's, the whole part counts the windows in
+        Returns
+        -------
+        Detections
+            A soft cascade's score is a sum of leaves. Of a classic one's, the whole part counts the windows in
             the group, and the fraction is m / (1 + m), for the best margin m among them.
         """
         pixels, workers = as_pixels(image), thread_count(threads)

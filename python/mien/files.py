@@ -9,12 +9,18 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that becomes ``path`` if the block succeeds, and is removed if it fails."""
+def replacing(path: PathLike, *, sole_writer: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that becomes ``path`` if the block succeeds, and is removed if it fails.
+
+    A ``sole_writer`` always gets the same scratch path, so that a second try clears up after one that was killed.
+    """
+    import hashlib
+
     target = Path(path).resolve()
     check_can_write(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{os.urandom(6).hex()}.part{target.suffix}")
+    tag = hashlib.sha256(os.fsencode(target.name)).digest()[:8] if sole_writer else os.urandom(6)
+    scratch = target.with_name(f".{tag.hex()}.part{target.suffix}")
     try:
         yield scratch
         scratch.replace(target)

@@ -19,8 +19,8 @@ from mien.model import Model
 from mien.threads import thread_count
 
 BUNDLED = Path(__file__).with_name("models") / "face_68.mien"
-# Nearly all WIDER FACE boxes have more height over width than this, and few of 300-W.
-_TALL = 1.15
+# Height over width. Few of WIDER FACE's boxes are below the first, and few of 300-W's above the second.
+_TALL, _EVEN = 1.15, 1.27
 
 
 class Landmarker(Model):
@@ -136,7 +136,8 @@ class Landmarker(Model):
         around = self._boxes_around(first, readings)
         gaps = np.linalg.norm(self._model.fit(pixels, around, None, 1, threads) - first, axis=2).mean(axis=1)
         as_own, as_wider = (gaps / around[:, 2]).reshape(2, -1)
-        boxes[is_tall] = np.where((as_wider < as_own)[:, None], readings[len(tall) :], tall)
+        odds = (tall[:, 3] / tall[:, 2] / _EVEN).clip(0, 2) ** 7
+        boxes[is_tall] = np.where((as_wider < odds * as_own)[:, None], readings[len(tall) :], tall)
         return boxes
 
     def _initial_points(self, initial: ArrayLike, count: int, starts: int | None) -> NDArray[np.float64]:

@@ -45,7 +45,7 @@ def folded(name: str) -> str:
 
 
 def save_jpeg(picture: "PIL.Image.Image", path: Path, comment: str = "") -> None:
-    with replacing(path) as scratch:
+    with replacing(path, sole_writer=True) as scratch:
         # Subsampled colour would wash out lines that are one pixel wide.
         picture.save(scratch, "JPEG", quality=92, subsampling=0, comment=comment)
 

@@ -101,7 +101,7 @@ def _save_crops(crops: list[Pixels], folder: Path, stem: str, source: str) -> li
     for number, crop in enumerate(crops, 1):
         choices = (folder / f"{numbered_stem(f'{stem}_{number}', copy)}.png" for copy in count(1))
         path = next(choice for choice in choices if _source_of(choice) in (None, source))
-        with replacing(path) as scratch:
+        with replacing(path, sole_writer=True) as scratch:
             Image.fromarray(crop).save(scratch, pnginfo=comment, compress_level=1)
         names.append(path.name)
     # An earlier run may have found more faces.

@@ -331,6 +331,18 @@ MIEN_INLINE U8 load_blocks(const Start* starts, [[maybe_unused]] int stride, Shi
 #endif
 }
 
+/// Reads at least the first `Count` lanes, and leaves the others undefined.
+template <int Count>
+MIEN_INLINE U8 load_first(const uint8_t* source) {
+#if MIEN_VECTOR_BYTES == 64
+  if constexpr (Count <= 16) return U8(_mm512_castsi128_si512(load<__m128i>(source)));
+  if constexpr (Count <= 32) return U8(_mm512_castsi256_si512(load<__m256i>(source)));
+#elif MIEN_VECTOR_BYTES == 32
+  if constexpr (Count <= 16) return U8(_mm256_castsi128_si256(load<__m128i>(source)));
+#endif
+  return load<U8>(source);
+}
+
 /// Each lane of `mask` is all ones or all zeros.
 MIEN_INLINE I16 select(I16 mask, I16 set, I16 clear) {
 #if MIEN_VECTOR_BYTES == 32

@@ -35,14 +35,15 @@ struct CellGrid {
 
   /// A vector holds neighbouring cells of one image. `columns` is even.
   static CellGrid of_image(int columns, int rows) {
-    return {1, columns, spaced(ceil_div(columns * rows, kMaxVectorBytes)) * kMaxVectorBytes, rows};
+    return {1, columns, spaced(ceil_div(columns * rows, kMaxVectorBytes) + 2) * kMaxVectorBytes, rows};
   }
-  /// A vector of `lanes` bytes holds one cell of that many patches.
+  /// Each `lanes` bytes, 8 or more, hold one cell of that many patches.
   static CellGrid of_patches(int columns, int rows, int lanes) {
-    return {lanes, columns * lanes, spaced(columns * rows) * lanes, rows};
+    return {lanes, columns * lanes, spaced(columns * rows + 16) * lanes, rows};
   }
-  /// With room for overruns, and odd, so that the planes do not compete for one set of the cache.
-  static int spaced(int vectors) { return (vectors + 4) | 1; }
+  /// Odd, so that the planes do not compete for one set of the cache. Each also has room for a vector's
+  /// overrun.
+  static int spaced(int units) { return units | 1; }
 
   int bytes() const { return down * rows; }
   /// Of a cell, counted from the first one that has values.

@@ -16,7 +16,7 @@ inline constexpr int kMaxGrownDepth = 8;
 /// Sketches and chunks of residuals are multiples of this many floats: one vector on the widest target.
 inline constexpr int kSketchStep = kMaxVectorBytes / sizeof(float);
 
-struct Candidate {
+struct SplitCandidate {
   int16_t first, second, threshold;
 };
 
@@ -38,8 +38,8 @@ struct GrowJob {
   const uint8_t* pixels;  ///< [pool][samples]
   int sketch_width;
   float* sketch;  ///< [samples][sketch_width]: weighted residuals, and last the weight. Is updated.
-  const Candidate* proposals;  ///< [trees][depth][candidates]
-  const uint8_t* searched;     ///< [trees][blocks]: whether a block of samples has a say in the splits.
+  const SplitCandidate* proposals;  ///< [trees][depth][candidates]
+  const uint8_t* searched;          ///< [trees][blocks]: whether a block of samples has a say in the splits.
   LeafRule rule;
   bool ferns;  ///< One split for all nodes of a depth.
   /// For ferns with correlation-based selection, which take only a threshold from their one proposal.

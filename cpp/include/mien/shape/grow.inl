@@ -1,4 +1,4 @@
-MIEN_INLINE I16 goes_left(const GrowJob& job, Candidate split, size_t sample) {
+MIEN_INLINE I16 goes_left(const GrowJob& job, SplitCandidate split, size_t sample) {
   const uint8_t* column = job.pixels + sample;
   return I16(load_widened(column + split.first * job.samples) -
              load_widened(column + split.second * job.samples)) > split.threshold;
@@ -44,10 +44,10 @@ class ForestGrower {
     for (int tree = 0; tree < job_.trees; ++tree) {
       places_.clear();
       for (int depth = 0; depth < job_.depth; ++depth) {
-        const Candidate* proposals =
+        const SplitCandidate* proposals =
             job_.proposals + (size_t{1} * tree * job_.depth + depth) * job_.candidates;
         if (job_.directions) {
-          Candidate pair =
+          SplitCandidate pair =
               most_correlated_pair(job_.directions + (size_t{1} * tree * job_.depth + depth) * width_);
           pair.threshold = proposals->threshold;
           std::fill_n(chosen_, 1 << depth, pair);
@@ -74,7 +74,7 @@ class ForestGrower {
     });
   }
 
-  void choose(int tree, int depth, const Candidate* proposals) {
+  void choose(int tree, int depth, const SplitCandidate* proposals) {
     const int bits = bits_at(depth), nodes = 1 << depth, count = job_.candidates;
     team_.for_each(ceil_div(count, bits), [&](size_t group) {
       const int first = static_cast<int>(group) * bits;
@@ -90,7 +90,8 @@ class ForestGrower {
     }
   }
 
-  void score_group(int tree, int nodes, const Candidate* proposals, int first, int bits, float* histogram) {
+  void score_group(int tree, int nodes, const SplitCandidate* proposals, int first, int bits,
+                   float* histogram) {
     std::fill_n(histogram, (nodes << bits) * width_, 0.0f);
     for (size_t block = 0; block < blocks_; ++block) {
       if (!job_.searched[tree * blocks_ + block]) continue;
@@ -139,7 +140,7 @@ class ForestGrower {
   }
 
   /// Cao et al.: the pair whose difference correlates best with the residuals along one direction.
-  Candidate most_correlated_pair(const float* direction) {
+  SplitCandidate most_correlated_pair(const float* direction) {
     const auto projected = Buffer<float>(job_.samples);
     for_each_block([&](size_t, size_t start) {
       for (size_t i = start; i < start + kSampleBlock; ++i) {
@@ -161,7 +162,7 @@ class ForestGrower {
       alignments_[pixel] = dot_with_targets(job_.pixels + pixel * job_.samples);
     });
 
-    Candidate best{};
+    SplitCandidate best{};
     float best_score = 0;
     for (int a = 0; a < job_.pool; ++a) {
       const float* row = job_.covariance + size_t{1} * a * job_.pool;
@@ -252,7 +253,7 @@ class ForestGrower {
   Buffer<float> histograms_, scores_, part_sums_, pending_;
   Buffer<int16_t> targets_;
   Buffer<float> alignments_;
-  Candidate chosen_[1 << (kMaxGrownDepth - 1)];
+  SplitCandidate chosen_[1 << (kMaxGrownDepth - 1)];
 };
 
 inline void grow_forest(const GrowJob& job, Team& team) { ForestGrower(job, team).grow(); }

@@ -28,7 +28,8 @@ from mien.training.settings import choose
 Backgrounds: TypeAlias = "PathLike | Dataset | Iterable[ImageLike | LabelledImage] | None"
 
 _WHAT_XML_HOLDS = {"contrast_floor": float(OPENCV_ARITHMETIC["contrast_floor"]), "dense": False}
-_CLASSIC_ONLY = {each.name for each in fields(Settings)} - {each.name for each in fields(SoftSettings)}
+_CLASSIC, _SOFT = ({each.name for each in fields(kind)} for kind in (Settings, SoftSettings))
+_CLASSIC_ONLY, _SOFT_ONLY = _CLASSIC - _SOFT, _SOFT - _CLASSIC
 _MOST_LATER_STAGES = 7
 _ORDER = 0
 
@@ -104,6 +105,10 @@ def _settings_for(preset: str, export: str | None, changes: Mapping[str, Any]) -
         raise ValueError(f"export must be 'opencv' or None, got {export!r}")
     if preset == "default" and (export or _CLASSIC_ONLY & set(changes)):
         preset = "classic"
+    wrong = _SOFT_ONLY & set(changes)
+    if wrong and preset != "default":
+        why = "export" if export else min(_CLASSIC_ONLY & set(changes), default=f"the preset {preset}")
+        raise ValueError(f"{min(wrong)} is a setting of soft cascades, but {why} asks for a classic one")
     settings = choose(PRESETS, preset, changes, _WHAT_XML_HOLDS if export else {}, "OpenCV's XML")
     settings = replace(settings, window=None if settings.window is None else check_window(settings.window))
     if isinstance(settings, Settings):

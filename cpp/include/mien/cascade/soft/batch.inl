@@ -1,12 +1,13 @@
-inline constexpr int kBatchUnit = kBytes / PatchFrame::kUnitsPerVector;
-
-/// The planes of up to kBytes patches, with a patch in each lane.
+/// The planes of up to `Lanes` patches, with a patch in each lane.
+template <int Lanes>
 class PatchBatch {
  public:
+  static constexpr int kUnit = Lanes / PatchFrame::kUnitsPerVector;
+
   explicit PatchBatch(const PatchFrame& frame)
-      : grid(CellGrid::of_patches(frame.columns(), frame.rows(), kBytes)),
+      : grid(CellGrid::of_patches(frame.columns(), frame.rows(), Lanes)),
         frame_(frame),
-        room_(size_t{kBytes} * frame.bytes()) {
+        room_(size_t{Lanes} * frame.bytes()) {
     planes_.reshape(grid);
   }
 
@@ -19,7 +20,7 @@ class PatchBatch {
     for (int phase = 0; phase < 4; ++phase) {
       for (int cell = 0; cell < cells; cell += 16) {
         transpose(patches, phase * frame_.phase_bytes() + cell, std::min(16, cells - cell),
-                  planes_.phase(phase % 2, phase / 2) + cell * kBytes);
+                  planes_.phase(phase % 2, phase / 2) + cell * Lanes);
       }
     }
     planes_.compute(wanted);
@@ -29,7 +30,7 @@ class PatchBatch {
   const CellGrid grid;
 
  private:
-  /// Writes `count` vectors, of one byte of every patch each.
+  /// Writes `count` cells, of one byte of every patch each. Each store overwrites what the last one spilled.
   static void transpose(const uint8_t* const* patches, int at, int count, uint8_t* out) {
     U8 rows[16], next[16];
 #pragma GCC unroll 16
@@ -44,7 +45,7 @@ class PatchBatch {
     }
 #pragma GCC unroll 16
     for (int i = 0; i < 16; ++i) {
-      if (i < count) store(out + i * kBytes, rows[i]);
+      if (i < count) store(out + i * Lanes, rows[i]);
     }
   }
 
@@ -54,7 +55,7 @@ class PatchBatch {
 };
 
 /// Writes the outputs of the first `count` lanes.
-template <int Outputs>
+template <int Outputs, int Lanes>
 void sum_ferns(const Ferns& ferns, const uint8_t* cells, int count, float* out) {
   constexpr size_t fit_16_bits = 256;
   int32_t totals[Outputs][2][kLanes16] = {};
@@ -63,7 +64,7 @@ void sum_ferns(const Ferns& ferns, const uint8_t* cells, int count, float* out) 
   for (size_t first = 0; first < ferns.size(); first += fit_16_bits) {
     LeafSums sums[Outputs];
     for (size_t left = std::min(fit_16_bits, ferns.size() - first); left; --left, tests += kFernDepth) {
-      const U8 reached = walk_fern<kBatchUnit>(tests, cells);
+      const U8 reached = walk_fern<PatchBatch<Lanes>::kUnit, Lanes>(tests, cells);
 #pragma GCC unroll 8
       for (int k = 0; k < Outputs; ++k, leaves += kFernLeaves) sums[k].add(leaves, reached);
     }
@@ -82,19 +83,28 @@ void sum_ferns(const Ferns& ferns, const uint8_t* cells, int count, float* out) 
   }
 }
 
-/// A task is kMaxVectorBytes patches.
-inline void run_fern_batches(const PatchFrame& frame, PlaneSet planes, size_t count,
-                             const PatchSource& source, const std::vector<FernJob>& jobs, TaskQueue& queue) {
-  PatchBatch batch(frame);
+/// A task is kMaxVectorBytes patches. A few patches go in a narrow batch, whose planes stay in the cache.
+template <int Lanes>
+void run_batches_of(const PatchFrame& frame, PlaneSet planes, size_t count, const PatchSource& source,
+                    const std::vector<FernJob>& jobs, TaskQueue& queue) {
+  if constexpr (Lanes > PatchFrame::kUnitsPerVector) {
+    if (count <= Lanes / 2) return run_batches_of<Lanes / 2>(frame, planes, count, source, jobs, queue);
+  }
+  PatchBatch<Lanes> batch(frame);
   for (size_t task; queue.take(task);) {
     const size_t end = std::min(count, (task + 1) * kMaxVectorBytes);
-    for (size_t first = task * kMaxVectorBytes; first < end; first += kBytes) {
-      const int lanes = static_cast<int>(std::min<size_t>(kBytes, end - first));
+    for (size_t first = task * kMaxVectorBytes; first < end; first += Lanes) {
+      const int lanes = static_cast<int>(std::min<size_t>(Lanes, end - first));
       const uint8_t* cells = batch.fill(source, first, lanes, planes);
       for (const auto& [ferns, sums] : jobs) {
-        const auto sum = ferns.outputs() == 1 ? sum_ferns<1> : sum_ferns<kMoveOutputs>;
+        const auto sum = ferns.outputs() == 1 ? sum_ferns<1, Lanes> : sum_ferns<kMoveOutputs, Lanes>;
         sum(ferns, cells, lanes, sums + first * ferns.outputs());
       }
     }
   }
+}
+
+inline void run_fern_batches(const PatchFrame& frame, PlaneSet planes, size_t count,
+                             const PatchSource& source, const std::vector<FernJob>& jobs, TaskQueue& queue) {
+  run_batches_of<kBytes>(frame, planes, count, source, jobs, queue);
 }

@@ -1,7 +1,7 @@
 /// A task is a cache line of each row.
 inline void answer_lines(const PatchFrame& frame, PlaneSet planes, Span<const PlaneTest> tests,
                          const PatchSource& source, TaskQueue& queue, BitRows& answers) {
-  PatchBatch batch(frame);
+  PatchBatch<kBytes> batch(frame);
   const std::vector<PlacedTest> placed = frame.place(tests);
   const auto lines = Buffer<uint8_t>::zeroed(tests.size() * kMaxVectorBytes);
   for (size_t task; queue.take(task);) {
@@ -11,7 +11,8 @@ inline void answer_lines(const PatchFrame& frame, PlaneSet planes, Span<const Pl
           batch.fill(source, first, static_cast<int>(std::min<size_t>(kBytes, end - first)), planes);
       uint8_t* out = &lines[(first - start) / 8];
       for (const PlacedTest& test : placed) {
-        const uint64_t bits = greater_bits(difference_of<kBatchUnit>(test, cells), threshold_of(test));
+        const uint64_t bits =
+            greater_bits(difference_of<PatchBatch<kBytes>::kUnit, kBytes>(test, cells), threshold_of(test));
         std::memcpy(out, &bits, kBytes / 8);
         out += kMaxVectorBytes;
       }
@@ -22,7 +23,7 @@ inline void answer_lines(const PatchFrame& frame, PlaneSet planes, Span<const Pl
 }
 
 inline void copy_planes(const PatchFrame& frame, size_t count, const PatchSource& source, uint8_t* out) {
-  PatchBatch batch(frame);
+  PatchBatch<kBytes> batch(frame);
   for (size_t first = 0; first < count; first += kBytes) {
     const int lanes = static_cast<int>(std::min<size_t>(kBytes, count - first));
     const uint8_t* cells = batch.fill(source, first, lanes, ~PlaneSet{0});

@@ -1,20 +1,21 @@
-/// Offsets count units of this many bytes.
-template <ptrdiff_t Unit>
+/// Offsets count units of `Unit` bytes. Only the first `Lanes` lanes matter.
+template <ptrdiff_t Unit, int Lanes>
 MIEN_INLINE I8 difference_of(PlacedTest test, const uint8_t* cells) {
-  return I8(load<U8>(cells + Unit * test.a) - load<U8>(cells + Unit * test.b));
+  return I8(load_first<Lanes>(cells + Unit * test.a) - load_first<Lanes>(cells + Unit * test.b));
 }
 
 MIEN_INLINE I8 threshold_of(PlacedTest test) { return I8(splat<U32>(test.thresholds)); }
 
 /// The leaf that each lane reaches.
-template <ptrdiff_t Unit>
+template <ptrdiff_t Unit, int Lanes = kBytes>
 MIEN_INLINE U8 walk_fern(const PlacedTest* tests, const uint8_t* cells) {
   U8 leaf = {};
 #pragma GCC unroll 4
   for (int level = 0; level < kFernDepth; ++level) {
-    const I8 difference = difference_of<Unit>(tests[level], cells), threshold = threshold_of(tests[level]);
+    const I8 difference = difference_of<Unit, Lanes>(tests[level], cells),
+             threshold = threshold_of(tests[level]);
     if constexpr (kBytes == 64) {
-      leaf = difference > threshold ? leaf + uint8_t(kFernLeaves >> (level + 1)) : leaf;
+      leaf = difference > threshold ? leaf + splat<U8>(kFernLeaves >> (level + 1)) : leaf;
     } else {
       leaf += leaf - U8(difference > threshold);
     }

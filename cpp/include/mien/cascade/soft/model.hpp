@@ -5,6 +5,7 @@
 
 #include "mien/cascade/soft/ferns.hpp"
 #include "mien/core/container.hpp"
+#include "mien/image/pyramid.hpp"
 #include "mien/image/warp.hpp"
 
 namespace mien {
@@ -28,7 +29,7 @@ inline Pose moved(const Pose& pose, const float* move) {
 /// The pixels that a stage looks at, around a pose: a window of cells and its border.
 class PatchFrame {
  public:
-  /// Offsets in a batch count eighths of a vector, which x86 addressing scales for free on every target.
+  /// Offsets in a batch count eighths of its lanes, which x86 addressing scales for free on every target.
   static constexpr int kUnitsPerVector = 8;
 
   /// The root of an object's area spans `pixels`.
@@ -89,7 +90,7 @@ class SoftCascade {
   explicit SoftCascade(Container source) : container(std::move(source)) {
     container.check_kind(kKind);
     window = {container.integer("window_width", 6, 256), container.integer("window_height", 6, 256)};
-    scale_factor = container.number("scale_factor", 1, DBL_MAX);
+    scale_factor = container.number("scale_factor", kMinScaleFactor, DBL_MAX);
     min_score = container.number("min_score", -DBL_MAX, DBL_MAX);
     const auto shapes = container.get<int32_t, StageShape>("stage_shapes");
     const auto numbers = container.bounded("stage_numbers", 1e6f);

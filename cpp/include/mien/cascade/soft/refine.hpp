@@ -5,15 +5,16 @@
 #include "mien/cascade/soft/scan.hpp"
 #include "mien/cascade/suppress.hpp"
 #include "mien/image/grey.hpp"
+#include "mien/image/levels.hpp"
 
 namespace mien {
 
 inline constexpr double kDegreesPerRadian = 57.295779513082321;
 
 /// The box of the object if it were upright.
-inline Box box_of(const Pose& pose, Size window) {
+inline Box box_of(const Pose& pose, Size window, double scale = 1) {
   const double widening = std::sqrt(std::exp(pose.stretch) * window.width / window.height);
-  const double width = pose.size * widening, height = pose.size / widening;
+  const double width = scale * pose.size * widening, height = scale * pose.size / widening;
   return {pose.x - width / 2, pose.y - height / 2, width, height};
 }
 
@@ -65,7 +66,8 @@ inline std::vector<Candidate> find_candidates(const SoftCascade& model, GreyView
                                               const SizeRange& range, int threads, ScanCost& cost) {
   const std::vector<float> sizes = plan_object_sizes(model, {image.width, image.height}, range);
   if (sizes.empty()) return {};
-  const Octaves octaves = octaves_of(image);
+  const Levelled levelled(image);
+  const Octaves octaves = octaves_of(levelled.view());
   std::vector<Candidate> candidates = scan(model, octaves, sizes, true, threads, cost);
   refine(model, octaves, candidates, 1, model.stages.size(), threads, cost);
   return candidates;
@@ -102,10 +104,14 @@ inline std::vector<Detection> detect_upright(const SoftCascade& model, const Ima
   std::vector<Candidate> candidates = find_candidates(model, grey.view(), range, options.threads, cost);
   if (options.group) candidates = merge(std::move(candidates), model.window);
   std::vector<Detection> found;
-  for (const auto& [pose, score] : candidates) {
-    const Box box = box_of(pose, model.window);
-    if (box.width >= options.min_size.value_or(0) && box.width <= range.max_size)
-      found.push_back({box, score, static_cast<float>(pose.angle * kDegreesPerRadian)});
+  for (auto [pose, score] : candidates) {
+    // A size is only an estimate, so one that is a little past a limit takes the limit's.
+    constexpr double kLeeway = 1.12;
+    const double width = box_of(pose, model.window).width;
+    const double fitted = std::clamp(width, options.min_size.value_or(0), range.max_size) / width;
+    if (!(fitted < kLeeway && fitted > 1 / kLeeway)) continue;
+    found.push_back(
+        {box_of(pose, model.window, fitted), score, static_cast<float>(pose.angle * kDegreesPerRadian)});
   }
   return found;
 }

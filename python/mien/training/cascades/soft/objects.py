@@ -17,7 +17,8 @@ Poses = NDArray[np.float32]
 """(N, 5): x, y, size, angle and stretch, as in the engine."""
 
 _CONTEXT, _LARGEST = 1.6, 100
-_CUT_SHARE = 0.08
+# Some copies are cut by an edge of the image, and some of those by all four.
+_CUT_SHARE, _TIGHT_SHARE = 0.12, 0.3
 _RELIT_TOGETHER = 64
 _CHUNK = 256
 
@@ -63,16 +64,16 @@ def sight(scene: Scene, box: NDArray[Any], roll: float, window: tuple[int, int])
 def variants(
     plain: Sighting, window: tuple[int, int], mirror: bool, random: np.random.Generator
 ) -> list[Sighting]:
-    """The object as it is, out of focus, and cut by an edge of the image."""
+    """The object as it is, out of focus, and cut by the edges of the image."""
     found = []
     for each in (plain, plain.mirrored()) if mirror else (plain,):
         size = each.pose[2]
         detail = random.uniform(0.4, 0.8) * np.sqrt(window[0] * window[1])
         blurred = blur(each.pixels, max(size / detail, 1.2))
-        corners = np.array([(0.0, 0.0), each.pixels.shape[::-1]])
-        side, axis = random.integers(2, size=2)
-        half = size * np.sqrt(window[axis] / window[1 - axis]) / 2
-        corners[side, axis] = each.pose[axis] + (2 * side - 1) * half * random.uniform(0.35, 1.1)
+        # How far the image reaches to either side in x and y, in halves of the box.
+        reach = random.uniform(0.85, 1.3, (2, 2)) if random.random() < _TIGHT_SHARE else np.full((2, 2), 1e3)
+        reach[tuple(random.integers(2, size=2))] = random.uniform(0.35 if reach.max() > 2 else 0.85, 1.1)
+        corners = each.pose[:2] + reach * [[-1], [1]] * size * np.array(window) / np.sqrt(np.prod(window)) / 2
         found += [
             each._replace(share=1 - BLURRED_SHARE - _CUT_SHARE),
             Sighting(blurred, each.pose, BLURRED_SHARE),

@@ -20,7 +20,7 @@ from mien.training.cascades.positives import choose_window, plain_windows
 from mien.training.cascades.scenes import Scene
 from mien.training.cascades.settings import SoftSettings
 from mien.training.cascades.soft.boosting import Booster
-from mien.training.cascades.soft.objects import Copies, sight, variants
+from mien.training.cascades.soft.objects import Copies, Sighting, sight, variants
 from mien.training.cascades.soft.search import FernSearch
 from mien.training.cascades.soft.variation import vary_view
 from mien.training.run import Run
@@ -29,7 +29,7 @@ _SCALE_FACTOR = 1.25
 # An object's span in the patches of each stage, against that of the scan, which is at most this many pixels.
 _DETAIL, _MOST_SCAN_PIXELS = (1.0, 1.2, 2.0), 20.0
 _MOST_CELLS = 64
-_COPIES_PER_OBJECT = 60
+_COPIES_PER_OBJECT, _MOST_SCAN_POSITIVES, _LEAST_HELD_OUT = 60, 200_000, 20
 _MAX_OVERLAP, _VIEWS = 0.3, 4000
 _SCAN_UNIT, _JUDGE_STEP, _MOVE_STEP = 1 / 64, 0.3, 0.15
 # A later stage mines anew before each of these shares of its ferns.
@@ -39,11 +39,13 @@ _FERNS_PER_ROUND = 32
 # A stage has learnt the training objects, so a little is added to its errors on them.
 _PEAK_ERRORS, _EXTRA_ERRORS = (0.055, 0.055, 0.11), (0.01, 0.01, 0.015, 0.02)
 _LEAST_NEGATIVES = 50
+# The scan compares sums in 16 bits.
+_WIDEST_SUM = 16_000
 _MEASURED = 20_000
 # The default threshold is set where this many false positives are expected, in views of this many pixels.
 _CALIBRATING_COUNT, _CALIBRATING_PIXELS, _MOST_CALIBRATING_VIEWS = 20, 300_000, 2000
 _VARIANTS, _POSITIVES, _MINING, _JUDGING, _MOVING, _SPLIT, _CALIBRATING = range(1, 8)
-_FIGURES = ("ferns", "detection_rate", "false_positives_after", "neutral_score")
+_FIGURES = ("ferns", "detection_rate", "false_positives_before", "neutral_score")
 
 
 class SoftTrainer:
@@ -75,11 +77,13 @@ class SoftTrainer:
                 sight(scene, box, roll, self.window), self.window, bool(settings.mirror), random
             )
         ]
+        held_out = int(settings.validation * len(objects))
+        self.held_out = held_out * (held_out >= _LEAST_HELD_OUT) * len(self.sightings) // len(objects)
         self.positives = min(settings.positives, max(_COPIES_PER_OBJECT * len(objects), 5000))
         searched = others + labelled * settings.mine_labelled
-        held_out = run.random(_SPLIT).permutation(len(searched)) < int(settings.validation * len(searched))
+        is_unseen = run.random(_SPLIT).permutation(len(searched)) < int(settings.validation * len(searched))
         seen, unseen = (
-            [scene for scene, held in zip(searched, held_out, strict=True) if held == side]
+            [scene for scene, held in zip(searched, is_unseen, strict=True) if held == side]
             for side in (False, True)
         )
         self.miner, self.unseen_miner = Miner(seen, self.window, run), Miner(unseen or seen, self.window, run)
@@ -159,24 +163,15 @@ class SoftTrainer:
     def add_scan(self) -> bool:
         """Double the ferns again and again, each time on the windows that those so far let through."""
         settings, frame, random = self.settings, self.frame(0), self.run.random(_POSITIVES, 0)
-        count, checks = min(self.positives, 200_000), settings.scan_ferns // FERNS_PER_CHECK
+        count, checks = min(self.positives, _MOST_SCAN_POSITIVES), settings.scan_ferns // FERNS_PER_CHECK
         patches = np.empty((2 * count, frame.engine.bytes), np.uint8)
-        copies = Copies(self.sightings, count, random, self.run.threads)
-        # What the scan's steps in place and scale leave over.
-        limits = np.array([1.1 / frame.object_pixels] * 2 + [np.log(_SCALE_FACTOR) / 2])
-        copies.disturb(
-            settings.jitter
-            * np.column_stack([random.uniform(-limits, limits, (count, 3)), self.turns(count, random)])
-        )
-        copies.cut(frame, patches[:count])
+        # Objects that the ferns have learnt would pass too easily to set rejections on.
+        unseen = np.empty((min(count, 2 * _MEASURED), frame.engine.bytes), np.uint8)
+        self.cut_windows(self.sightings[self.held_out :], frame, patches[:count], random)
+        self.cut_windows(self.sightings[: self.held_out or None], frame, unseen, random)
         booster = self.booster(frame, settings.scan_ferns, _JUDGING, 0)
-        # Early rejections save the most time, so they get most of the misses.
-        misses = 1 / (np.arange(checks) + 3)
-        misses *= settings.scan_misses / misses.sum()
-        alive = np.sort(random.permutation(count)[: 2 * _MEASURED])
-        measured, sums = len(alive), np.zeros(len(alive))
-        cascade = SoftStages(self.window, (SoftStage(frame, Ferns.empty(_SCAN_UNIT)),))
-        rate, neutral = 1.0, 0.0
+        judge, rate, neutral = Ferns.empty(_SCAN_UNIT), 1.0, 0.0
+        cascade, passed = SoftStages(self.window, (SoftStage(frame, judge),)), 1.0
         while (done := len(cascade.rejections)) < checks:
             mined = self.mine(cascade, min(count, settings.negatives), rate, 0, done)
             if len(mined.windows) < _LEAST_NEGATIVES:
@@ -185,17 +180,37 @@ class SoftTrainer:
             patches[count:end] = mined.windows
             added = FERNS_PER_CHECK * min(max(done, 1), checks - done)
             step, per_round = 1.2 / (1 + done) ** 0.45, int(np.clip(added // 4, 2, 16))
-            judge, neutral = booster.judge(
-                cascade.stages[0].judge, patches[:end], count, added, per_round, step
+            judge, neutral = booster.judge(judge, patches[:end], count, added, per_round, step)
+            rejections, passed = self.rejections(frame, judge, unseen)
+            cascade = SoftStages(self.window, (SoftStage(frame, judge),), rejections)
+        return bool(cascade.rejections) and self.record(cascade, passed, rate, neutral)
+
+    def cut_windows(
+        self, sightings: list[Sighting], frame: Frame, patches: Pixels, random: np.random.Generator
+    ) -> None:
+        """Cut as far from the objects as the scan's steps in place and scale leave its nearest window."""
+        copies = Copies(sightings, len(patches), random, self.run.threads)
+        limits = np.array([1.1 / frame.object_pixels] * 2 + [np.log(_SCALE_FACTOR) / 2])
+        errors = np.column_stack(
+            [random.uniform(-limits, limits, (len(patches), 3)), self.turns(len(patches), random)]
+        )
+        copies.disturb(self.settings.jitter * errors)
+        copies.cut(frame, patches)
+
+    def rejections(self, frame: Frame, judge: Ferns, positives: Pixels) -> tuple[tuple[int, ...], float]:
+        """The least sum at each check, and the share of the positives that pass them all."""
+        # Early rejections save the most time, so they get most of the misses.
+        misses = 1 / (np.arange(self.settings.scan_ferns // FERNS_PER_CHECK) + 3)
+        misses *= self.settings.scan_misses / misses.sum()
+        alive, sums, least = np.arange(len(positives)), np.zeros(len(positives)), []
+        for first, share in zip(range(0, len(judge), FERNS_PER_CHECK), misses, strict=False):
+            sums += (
+                frame.sums(judge[first : first + FERNS_PER_CHECK], positives, self.run.threads, alive)[:, 0]
+                / _SCAN_UNIT
             )
-            rejections = list(cascade.rejections)
-            for check in range(done, len(judge) // FERNS_PER_CHECK):
-                ferns = judge[check * FERNS_PER_CHECK : (check + 1) * FERNS_PER_CHECK]
-                sums += frame.sums(ferns, patches, self.run.threads, alive)[:, 0] / _SCAN_UNIT
-                rejections.append(int(np.quantile(sums, misses[check], method="lower").clip(-30_000, 30_000)))
-                alive, sums = alive[sums >= rejections[-1]], sums[sums >= rejections[-1]]
-            cascade = SoftStages(self.window, (SoftStage(frame, judge),), tuple(rejections))
-        return bool(cascade.rejections) and self.record(cascade, len(alive) / measured, rate, neutral)
+            least.append(int(np.quantile(sums, share, method="lower").clip(-_WIDEST_SUM, _WIDEST_SUM)))
+            alive, sums = alive[sums >= least[-1]], sums[sums >= least[-1]]
+        return tuple(least), len(alive) / len(positives)
 
     def turns(self, count: int, random: np.random.Generator) -> NDArray[np.float64]:
         return random.normal(0, np.radians(self.settings.roll), count)
@@ -204,9 +219,12 @@ class SoftTrainer:
         settings, frame, count = self.settings, self.frame(index), self.positives
         stage = SoftStage(frame, Ferns.empty(_JUDGE_STEP / 100))
         per_phase = max(min(settings.negatives, 2 * count) // len(_PHASES), 2 * _LEAST_NEGATIVES)
-        mined = self.mine(
-            self.with_stage(stage), per_phase, self.history[-1]["false_positives_after"], index, 0
-        )
+        expected = self.history[-1]["false_positives_before"] * settings.pass_share
+        mined = self.mine(self.with_stage(stage), per_phase, expected, index, 0)
+        if len(mined.windows) < _LEAST_NEGATIVES and index == 1:
+            # The scan alone is enough, but its boxes are coarse. Easier negatives let a stage be trained to move them.
+            lax = replace(self.with_stage(stage), rejections=(-_WIDEST_SUM,) * len(self.cascade.rejections))
+            mined = self.mine(lax, per_phase, expected, index, len(_PHASES))
         if len(mined.windows) < _LEAST_NEGATIVES:
             return False
         # The threshold is set on negatives that the ferns have not seen.
@@ -235,7 +253,7 @@ class SoftTrainer:
             frame.sums(stage.judge, patches, self.run.threads, np.arange(0, count, count // _MEASURED + 1))
             >= stage.threshold
         )
-        return self.record(self.with_stage(stage), passed.mean(), rate, neutral)
+        return self.record(self.with_stage(stage), passed.mean(), mined.rate, neutral)
 
     def symmetric(self, ferns: Ferns, frame: Frame) -> Ferns:
         return ferns.with_mirror_image(frame.columns) if self.settings.mirror else ferns

@@ -1,0 +1,238 @@
+"""The bundled face detector and `find_faces`: speed beside the peers, accuracy, and what disturbs it."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import dlib
+import numpy as np
+from PIL import Image
+
+import mien
+from common import DATA, DLIB_68, HAAR, milliseconds, photos, row, table
+from mien import _engine
+from mien.boxes import restyle
+from mien.evaluation.matching import iou
+from mien.models import face_recipe
+
+BAD_FIT = 8.0
+
+
+def speed(detector):
+    cv2.setNumThreads(1)
+    cascade = cv2.CascadeClassifier(str(HAAR / "haarcascade_frontalface_default.xml"))
+    hog, predictor = dlib.get_frontal_face_detector(), dlib.shape_predictor(str(DLIB_68))
+    scenes, portraits = photos(16, (640, 480)), [on_canvas(each) for each in faces_68("train")[:16]]
+    jobs = [
+        (
+            "Scenes, from 24 px",
+            "OpenCV",
+            scenes,
+            cascade.detectMultiScale,
+            lambda image: detector.detect(image, threads=1),
+        ),
+        *(
+            (
+                f"{name}, from 80 px, with points",
+                "dlib",
+                images,
+                lambda image: [predictor(image, box) for box in hog(image)],
+                lambda image: mien.find_faces(image, min_size=80, detector=detector, threads=1),
+            )
+            for name, images in (("Scenes", scenes), ("One face", portraits))
+        ),
+    ]
+    table("640x480, one thread, ms", "Job", "Peer", *_engine.simd_targets())
+    for name, peer, images, theirs, ours in jobs:
+        slow, cells = milliseconds(theirs, images), []
+        for target in _engine.simd_targets():
+            _engine.set_simd_target(target)
+            fast = milliseconds(ours, images, 5)
+            cells.append(f"{fast:.3g} ({slow / fast:.1f}x)")
+        row(name, f"{peer} {slow:.3g}", *cells)
+
+
+def faces_68(part):
+    return mien.read_dataset(DATA / f"landmarks/{part}_68.json")
+
+
+def on_canvas(labelled):
+    """A portrait in the corner of a photo without people."""
+    canvas, face = (
+        photos(1, (640, 480), "detection/backgrounds")[0],
+        cv2.imread(str(labelled.image), 0)[:480, :640],
+    )
+    canvas[: face.shape[0], : face.shape[1]] = face
+    return canvas
+
+
+def accuracy(detector):
+    fddb, mit = (
+        mien.evaluate_detector(detector, DATA / f"detection/{name}.json", align_boxes=True)
+        for name in ("fddb", "mit_cmu")
+    )
+    table("Recall at total false positives", "FDDB at 58", "at 200", "MIT+CMU at 10", "at 31", "at 95")
+    row(
+        *(
+            f"{report.recall_at(count):.3f}"
+            for report, counts in ((fddb, (58, 200)), (mit, (10, 31, 95)))
+            for count in counts
+        )
+    )
+    held_out = mien.evaluate_detector(detector, validation())
+    table("Recall, and false positives in 100 photos", "min_score", "Validation", "FDDB", "MIT+CMU")
+    for score in detector.min_score + np.array([-2, -1, 0, 1, 3]):
+        reports = [replace(report, threshold=score) for report in (held_out, fddb, mit)]
+        row(
+            f"{score:.1f}",
+            *(f"{each.recall:.3f}, {100 * each.false_positives / len(each.images):.1f}" for each in reports),
+        )
+
+
+def validation():
+    return face_recipe.split(DATA / "detection/scenes.json", DATA / "detection/backgrounds").held_out
+
+
+def found(detector, labelled, **options):
+    return iou(labelled.boxes, detector.detect(labelled.image, **options).boxes).max(axis=1, initial=0) > 0.5
+
+
+def relit(gain, offset):
+    return lambda each: replace(each, image=(each.image * gain + offset).round().astype(np.uint8))
+
+
+def rolled(degrees):
+    def roll(each):
+        picture = Image.fromarray(each.image)
+        turned = picture.rotate(degrees, Image.Resampling.BICUBIC, expand=True)
+        centres = (each.boxes[:, :2] + each.boxes[:, 2:] / 2 - np.array(picture.size) / 2) @ [1, 1j]
+        centres = centres * np.exp(-1j * math.radians(degrees)) + complex(*turned.size) / 2
+        sizes = each.boxes[:, 2:][:, :: -1 if degrees % 180 == 90 else 1]
+        boxes = np.hstack([np.column_stack([centres.real, centres.imag]) - sizes / 2, sizes])
+        return replace(each, image=np.asarray(turned), boxes=boxes)
+
+    return roll
+
+
+def cut(share):
+    """Keeps the first face alone, with this share of its width beyond the image's left edge."""
+
+    def crop(each):
+        left = max(int(each.boxes[0, 0] + share * each.boxes[0, 2]), 0)
+        return replace(each, image=each.image[:, left:], boxes=each.boxes[:1] - (left, 0, 0, 0))
+
+    return crop
+
+
+def filling(each):
+    x, y, width, height = each.boxes[0].clip(0).round().astype(int)
+    face = each.image[y : y + height, x : x + width]
+    return replace(each, image=face, boxes=np.array([[0, 0, *face.shape[::-1]]]))
+
+
+def grey(labelled):
+    return replace(labelled, image=cv2.imread(str(labelled.image), 0))
+
+
+def robustness(detector):
+    sets = [
+        [each for each in validation() if len(each.boxes)],
+        list(map(grey, mien.read_dataset(DATA / "detection/fddb.json"))),
+    ]
+    # FDDB's boxes are larger than ours, but not by enough to spoil a match.
+    changes = [
+        ("As they are", lambda each: each, {}),
+        ("A quarter of the brightness", relit(0.25, 0), {}),
+        ("A quarter of the contrast", relit(0.25, 96), {}),
+        ("Rolled by 20 degrees", rolled(20), {}),
+        ("Rolled by -20", rolled(-20), {}),
+        ("Rolled by 45", rolled(45), {}),
+        ("Rolled by 45, with that angle", rolled(45), {"angles": [45]}),
+        ("Rolled by 90, with four angles", rolled(90), {"angles": [0, 90, 180, 270]}),
+        ("Each photo's first face", cut(-1e3), {}),
+        ("A quarter of it cut off", cut(0.25), {}),
+        ("Filling the frame", filling, {}),
+    ]
+    table("Recall at the default threshold", "Photos", "Validation", "FDDB")
+    for name, change, options in changes:
+        recalls = [
+            np.concatenate([found(detector, change(each), **options) for each in images]).mean()
+            for images in sets
+        ]
+        row(name, *(f"{recall:.3f}" for recall in recalls))
+    hits, yaws = (
+        np.concatenate([measure(each) for each in sets[0]])
+        for measure in (lambda each: found(detector, each), yaws_of)
+    )
+    table("Validation recall by yaw", "Degrees", "Faces", "Recall")
+    bands = {
+        f"{low}-{high}": (low <= yaws) & (yaws < high)
+        for low, high in ((0, 15), (15, 30), (30, 45), (45, 60), (60, 90))
+    }
+    for name, members in {**bands, "No points": np.isnan(yaws)}.items():
+        row(name, members.sum(), f"{hits[members].mean():.3f}")
+
+
+def yaws_of(labelled):
+    """From how far the nose lies beside the line between the eyes' and the mouth's middles.
+
+    The tip stands out by about 0.45 of that line's length, which yaw leaves as it is.
+    """
+    points = labelled.points @ [1, 1j]
+    eyes, mouth = points[:, :2].mean(axis=1), points[:, 3:].mean(axis=1)
+    with np.errstate(invalid="ignore"):
+        return np.degrees(
+            np.arcsin((np.abs(((points[:, 2] - eyes) / (mouth - eyes)).imag) / 0.45).clip(0, 0.999))
+        )
+
+
+def error_of(points, truth):
+    return 100 * np.linalg.norm(points - truth, axis=-1).mean(axis=-1) / np.linalg.norm(truth[36] - truth[45])
+
+
+def whole_images(detector):
+    test = list(map(grey, faces_68("test")))
+
+    def fits(change):
+        results = []
+        for number, each in enumerate(test):
+            faces = mien.find_faces(change(each, np.random.default_rng(number)), detector=detector)
+            overlaps = iou(restyle(faces.boxes.astype(float), "wider", "300w"), each.boxes)[:, 0]
+            if overlaps.max(initial=0) > 0.4:
+                best = overlaps.argmax()
+                results.append((error_of(faces.points[best], each.points[0]), faces.confidences[best]))
+        return np.array(results).T
+
+    table(
+        "From whole images to 68 points",
+        "Faces",
+        "Found",
+        "Error",
+        "Bad fits",
+        "AUC",
+        "Bad below 0.5",
+        "Good below 0.5",
+    )
+    for name, change in (("As they are", lambda each, _: each.image), ("Partly hidden", hidden)):
+        errors, confidences = fits(change)
+        bad, good = confidences[errors > BAD_FIT], confidences[errors <= BAD_FIT]
+        quality = [
+            f"{each.mean():.3f}" if len(bad) else "" for each in (good[:, None] > bad, bad < 0.5, good < 0.5)
+        ]
+        row(name, f"{len(errors)} of {len(test)}", f"{errors.mean():.2f}", len(bad), *quality)
+
+
+def hidden(labelled, random):
+    """Covers a part of the face, half its width and height, with the image's top left corner."""
+    image, (x, y, width, height) = labelled.image.copy(), labelled.boxes[0].clip(0).astype(int)
+    part = image[y + random.integers(height // 2) :, x + random.integers(width // 2) :][
+        : height // 2, : width // 2
+    ]
+    part[:] = labelled.image[: part.shape[0], : part.shape[1]]
+    return image
+
+
+def run():
+    detector = mien.Detector.load()
+    for section in (speed, accuracy, robustness, whole_images):
+        section(detector)

@@ -1,0 +1,63 @@
+// Brightens dim and faint images, before resizing rounds their faint gradients away.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "mien/core/view.hpp"
+
+namespace mien {
+
+/// An image whose grey levels span most of their range: the image itself if they already do, else a stretched
+/// copy.
+class Levelled {
+ public:
+  explicit Levelled(GreyView image) : view_(image) {
+    const auto [low, high] = usual_range(image);
+    if (high - low >= kWideEnough) return;
+    const float gain = std::min(kMostGain, kTarget / std::max(high - low, 1));
+    const float middle = (low + high) / 2.0f, half = gain * (high - low) / 2;
+    // The middle level stays where it is, as far as there is room.
+    const int scale = static_cast<int>(gain * 16);
+    const int offset = static_cast<int>(16 * std::clamp(middle, half, 255 - half) - scale * middle);
+    copy_ = GreyImage({image.width, image.height});
+    view_ = copy_.view();
+    for (int y = 0; y < image.height; ++y) {
+      const uint8_t* in = image.row(y);
+      uint8_t* out = copy_.row(y);
+      for (int x = 0; x < image.width; ++x) {
+        const int16_t level = static_cast<int16_t>(in[x] * scale + offset) >> 4;
+        out[x] = static_cast<uint8_t>(std::min<int16_t>(std::max<int16_t>(level, 0), 255));
+      }
+    }
+  }
+
+  GreyView view() const { return view_; }
+
+ private:
+  static constexpr int kWideEnough = 128;
+  /// More gain would make textures of a blank wall's noise.
+  static constexpr float kMostGain = 5, kTarget = 230;
+
+  /// From a sample of the pixels, without the darkest and the brightest few.
+  static std::pair<int, int> usual_range(GreyView image) {
+    constexpr int kSamplesAcross = 64;
+    int counts[256] = {};
+    const int step_x = ceil_div(image.width, kSamplesAcross), step_y = ceil_div(image.height, kSamplesAcross);
+    for (int y = 0; y < image.height; y += step_y) {
+      for (int x = 0; x < image.width; x += step_x) ++counts[image.row(y)[x]];
+    }
+    std::partial_sum(counts, counts + 256, counts);
+    const auto level_at = [&](int rank) {
+      return static_cast<int>(std::upper_bound(counts, counts + 256, rank) - counts);
+    };
+    const int few = counts[255] / 1000;
+    return {level_at(few), level_at(counts[255] - 1 - few)};
+  }
+
+  GreyImage copy_;
+  GreyView view_;
+};
+
+}  // namespace mien
