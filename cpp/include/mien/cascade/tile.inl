@@ -109,7 +109,7 @@ class Tile {
       }
       const F32 values = join(halves[0], halves[1]);
       store(normalisers + x, values);
-      lively |= sign_bits(values <= max_normaliser_) << x;
+      lively |= sign_bits(I32(values <= max_normaliser_)) << x;
     }
     return lively;
   }

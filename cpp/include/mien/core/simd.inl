@@ -149,7 +149,7 @@ MIEN_INLINE F32 clamp(F32 value, F32 low, F32 high) {
   return MIEN_MASKED(min_ps, MIEN_MASKED(max_ps, value, low), high);
 }
 
-/// Bit i is the sign of lane i.
+/// Bit i is the sign of lane i. Cast a comparison first: Clang may give it lanes of `char` or `long`.
 MIEN_INLINE uint32_t sign_bits(I16 value) {
 #if MIEN_VECTOR_BYTES == 64
   return _mm512_movepi16_mask(Raw(value));
@@ -174,7 +174,7 @@ MIEN_INLINE uint64_t greater_bits(I8 a, I8 b) {
 #if MIEN_VECTOR_BYTES == 64
   return _mm512_cmpgt_epi8_mask(Raw(a), Raw(b));
 #else
-  return sign_bits(a > b);
+  return sign_bits(I8(a > b));
 #endif
 }
 
@@ -263,7 +263,7 @@ MIEN_INLINE uint64_t sign_bits(I8 value) {
   const U8 bits = U8(value >> 7) & U8{1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
   return vaddvq_u16(uint16x8_t(zip<0>(bits, U8(zip<1>(U64(bits), U64(bits))))));
 }
-MIEN_INLINE uint64_t greater_bits(I8 a, I8 b) { return sign_bits(a > b); }
+MIEN_INLINE uint64_t greater_bits(I8 a, I8 b) { return sign_bits(I8(a > b)); }
 MIEN_INLINE U8 pack_bytes(I32 a, I32 b, I32 c, I32 d) {
   return permute<EverySecond<0>>(U8(permute<EverySecond<0>>(U16(a), U16(b))),
                                  U8(permute<EverySecond<0>>(U16(c), U16(d))));

@@ -65,7 +65,7 @@ class Sampler {
       highest = place > highest ? place : highest;
       store(places + i, place);
     }
-    return !sign_bits(highest >= alternate<U32>(image.width, image.height));
+    return !sign_bits(I32(highest >= alternate<U32>(image.width, image.height)));
   }
 
   static MIEN_INLINE U32 truncate(F32 unit, F32 origin, F32 extent, F32 low, F32 high) {
