@@ -1,6 +1,13 @@
 cmake_minimum_required(VERSION 3.18...4.0)
 project(mien VERSION 0.1.0 LANGUAGES CXX)
 
+# cl has no vector extensions, and GCC for Windows does not align the stack for AVX.
+if(WIN32 AND (NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19))
+  message(FATAL_ERROR
+    "On Windows mien needs clang-cl 19 or later, not ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. "
+    "Install Visual Studio's C++ Clang tools, and give CMake -T ClangCL, or give pip -C cmake.args=-TClangCL.")
+endif()
+
 option(MIEN_TESTS "Build the engine's tests" OFF)
 option(MIEN_BENCHMARKS "Build the benchmark binaries" OFF)
 option(MIEN_PYTHON "Build the Python extension, as pip always does" OFF)
@@ -20,12 +27,26 @@ target_include_directories(mien INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(mien INTERFACE cxx_std_17)
 target_link_libraries(mien INTERFACE Threads::Threads)
+if(MSVC)
+  # By default clang-cl parses templates late, when their lambdas no longer get the kernel's instruction set.
+  target_compile_options(mien INTERFACE $<$<COMPILE_LANGUAGE:CXX>:/Zc:twoPhase>)
+  set(gnu_flag /clang:)
+else()
+  set(gnu_flag "")
+endif()
 # A fused multiply-add rounds differently, so results would depend on the instruction set.
-target_compile_options(mien INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+target_compile_options(mien INTERFACE $<$<COMPILE_LANGUAGE:CXX>:${gnu_flag}-ffp-contract=off>)
 
 function(mien_own_target name)
   target_link_libraries(${name} PRIVATE mien::mien)
-  target_compile_options(${name} PRIVATE -Wall -Wextra $<$<BOOL:${MIEN_STRICT}>:-Werror>)
+  if(MSVC)
+    # To clang-cl, -Wall means every warning that there is.
+    target_compile_options(${name} PRIVATE /W4)
+    target_compile_definitions(${name} PRIVATE _CRT_SECURE_NO_WARNINGS)
+  else()
+    target_compile_options(${name} PRIVATE -Wall -Wextra)
+  endif()
+  target_compile_options(${name} PRIVATE $<$<BOOL:${MIEN_STRICT}>:-Werror>)
 endfunction()
 
 if(MIEN_PYTHON OR SKBUILD)

@@ -1,5 +1,6 @@
 """The ``mien`` command. Each subcommand imports what it needs when it runs, to keep start-up short."""
 
+import io
 import os
 import sys
 import warnings
@@ -26,6 +27,9 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, redirected output is in a code page that cannot spell every file name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = show_warning
     # Pillow warns of an image that mien is about to refuse.
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")
