@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 import mien
-from common import DATA, DLIB_68, HAAR, milliseconds, row, table
+from common import DATA, DLIB_68, HAAR, milliseconds, row, run_sections, table
 from mien.finder import MIN_SIZE_FOR_REDUCTION, Finder
 from mien.fitting import fit_detections
 from mien.threads import thread_count
@@ -177,7 +177,4 @@ def both_errors(labelled, face_width, path):
 SECTIONS = {"folder": run_folder, "start": run_start, "memory": run_memory, "reduction": run_reduction}
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(SECTIONS):
-        sys.exit(f"unknown section {unknown.pop()}; choose from {', '.join(SECTIONS)}")
-    for name in sys.argv[1:] or SECTIONS:
-        SECTIONS[name]()
+    run_sections(SECTIONS)

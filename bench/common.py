@@ -1,10 +1,13 @@
 """What the Python benchmarks share: data, peers' models, timing and tables."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
 import cv2
+
+from mien import _engine
 
 DATA = Path(os.environ.get("MIEN_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 DLIB_68 = Path("/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
@@ -40,3 +43,13 @@ def table(title, *headings):
 
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def run_sections(sections):
+    """Run those that the command line names, or all."""
+    if unknown := set(sys.argv[1:]) - set(sections):
+        sys.exit(f"unknown section {unknown.pop()}; choose from {', '.join(sections)}")
+    default_target = _engine.simd_target()
+    for name in sys.argv[1:] or sections:
+        sections[name]()
+        _engine.set_simd_target(default_target)

@@ -1,7 +1,11 @@
-"""The bundled face detector and `find_faces`: speed beside the peers, accuracy, and what disturbs it."""
+"""The bundled face detector and `find_faces`: speed beside the peers, accuracy, and what disturbs it.
+
+python bench/faces.py [SECTION...]
+"""
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import dlib
@@ -9,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 import mien
-from common import DATA, DLIB_68, HAAR, milliseconds, photos, row, table
+from common import DATA, DLIB_68, HAAR, milliseconds, photos, row, run_sections, table
 from mien import _engine
 from mien.boxes import restyle
 from mien.evaluation.matching import iou
@@ -232,7 +236,8 @@ def hidden(labelled, random):
     return image
 
 
-def run():
-    detector = mien.Detector.load()
-    for section in (speed, accuracy, robustness, whole_images):
-        section(detector)
+if __name__ == "__main__":
+    bundled = mien.Detector.load()
+    run_sections(
+        {each.__name__: partial(each, bundled) for each in (speed, accuracy, robustness, whole_images)}
+    )

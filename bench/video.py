@@ -3,7 +3,6 @@
 python bench/video.py [SECTION...]. Times are CPU times on one thread, without decoding.
 """
 
-import sys
 import time
 from functools import partial
 
@@ -11,7 +10,7 @@ import cv2
 import numpy as np
 
 import mien
-from common import DATA, row, table
+from common import DATA, row, run_sections, table
 
 # Frames that a filter may take to settle.
 WARM_UP = 10
@@ -131,7 +130,4 @@ def run_lag(count=70, period=30):
 SECTIONS = {"speed": run_speed, "jitter": run_jitter, "lag": run_lag}
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(SECTIONS):
-        sys.exit(f"unknown section {unknown.pop()}; choose from {', '.join(SECTIONS)}")
-    for name in sys.argv[1:] or SECTIONS:
-        SECTIONS[name]()
+    run_sections(SECTIONS)

@@ -1,5 +1,5 @@
 // Writes a detector, a landmarker and an image, for the example and the benchmark binaries to run on.
-#include "models.hpp"
+#include "soft_models.hpp"
 
 namespace {
 
@@ -11,7 +11,7 @@ void write(const char* name, const std::string& header, mien::Span<const uint8_t
 
 int main() {
   mien::test::Random random(1);
-  write("detector.mien", "", random_cascade(random, {}).bytes());
+  write("detector.mien", "", random_soft_cascade(random).bytes());
   write("landmarker.mien", "", random_shape_model(random, {}).bytes());
   write("image.pgm", "P5 96 64 255\n", mien::test::Picture(random, {96, 64}).pixels);
 }

@@ -9,6 +9,7 @@ from PIL import Image
 
 import resources
 from mien.compat import dlib as ours
+from portraits import portrait
 from synthetic import dlib_dat, random_forests, texture, written
 
 
@@ -122,3 +123,31 @@ def test_load_rgb_image(channels, tmp_path):
     name = str(tmp_path / "image.png")
     Image.fromarray(texture(0, 21, 13, channels)).save(name)
     np.testing.assert_array_equal(ours.load_rgb_image(name), dlib.load_rgb_image(name), strict=True)
+
+
+def test_a_whole_dlib_program_moves_over():
+    image = np.asarray(portrait(512))
+
+    def program(library):
+        detector, predictor = (
+            library.get_frontal_face_detector(),
+            library.shape_predictor(str(resources.dlib_68())),
+        )
+        (box,) = detector(image, 1)
+        assert box.width() == pytest.approx(box.height(), abs=1)
+        return [box.left(), box.top(), box.right(), box.bottom()], [
+            (part.x, part.y) for part in predictor(image, box).parts()
+        ]
+
+    (their_box, their_points), (our_box, our_points) = program(dlib), program(ours)
+    np.testing.assert_allclose(our_box, their_box, atol=25)
+    assert np.linalg.norm(np.subtract(our_points, their_points), axis=1).mean() < 2.5
+
+
+def test_the_face_detector_takes_upsampling_and_a_threshold_as_dlibs_does():
+    detector, small = ours.get_frontal_face_detector(), np.asarray(portrait(90))
+    assert (len(detector(small)), len(detector(small, upsample_num_times=1))) == (0, 1)
+    boxes, scores, kinds = detector.run(small, 1)
+    assert (type(boxes), kinds) == (ours.rectangles, [0])
+    assert [len(detector.run(small, 1, scores[0] + change)[0]) for change in (-0.01, 0.01)] == [1, 0]
+    assert min(detector.run(small, 1, adjust_threshold=-9)[1]) >= -9

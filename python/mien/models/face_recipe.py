@@ -33,6 +33,8 @@ SETTINGS: dict[str, Any] = {
     "window": (24, 30),
     "mirror": True,
     "roll": 12.0,
+    "scan_misses": 0.05,
+    "pass_share": 0.25,
     "stage_ferns": (2048, 8192),
     "move_ferns": 1024,
     "positives": 600_000,

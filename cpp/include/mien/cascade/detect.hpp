@@ -51,7 +51,7 @@ std::vector<Detection> detect(const Model& model, const ImageView& image, const 
   for (double degrees : options.angles) {
     for (const auto& [box, score, angle] :
          detect_turned(model, image, std::remainder(degrees, 360), options, work)) {
-      if (score >= min_score) found.push_back({turned_box(box, angle), score, angle});
+      if (score >= min_score) found.push_back({turned_box(box, degrees), score, angle});
     }
   }
   if (cost) *cost += work;

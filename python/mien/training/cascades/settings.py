@@ -76,7 +76,7 @@ class SoftSettings:
     )
     looks: int = setting(3, "How often the last stage judges and moves each candidate.", within=(1, 8))
     scan_misses: float = setting(
-        0.05, "The share of positive windows that the scan may reject.", within=(0.0, 0.9)
+        0.015, "The share of positive windows that the scan may reject.", within=(0.0, 0.9)
     )
     pass_share: float = setting(
         0.2, "The share of false candidates that a later stage passes on.", within=(0.001, 1.0)
@@ -94,12 +94,16 @@ class SoftSettings:
     validation: float = _shared("validation", 0.1)
     jitter: float = _shared("jitter", 1.0)
     roll: float = setting(
-        8.0, "The standard deviation of the turns given to copies, in degrees.", within=(0.0, 45.0)
+        4.0, "The standard deviation of the turns given to copies, in degrees.", within=(0.0, 45.0)
     )
     mirror: bool | None = _shared("mirror", None)
     mine_labelled: bool = _shared("mine_labelled", True)
     mining_effort: float = _shared("mining_effort", 300.0)
-    search_tests: int = setting(1024, "The tests from which a fern chooses.", within=(16, 65_536))
+    search_tests: int = setting(
+        256,
+        "The tests from which a fern chooses. More suit thousands of objects, and overfit few.",
+        within=(16, 65_536),
+    )
     search_samples: int = setting(20_000, "The samples on which it chooses.", within=(100, 1_000_000))
 
 
