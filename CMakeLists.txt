@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18...4.0)
-project(mien VERSION 0.1.0 LANGUAGES CXX)
+project(mien VERSION 0.2.0 LANGUAGES CXX)
 
 # cl has no vector extensions, and GCC for Windows does not align the stack for AVX.
 if(WIN32 AND (NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19))
@@ -74,7 +74,7 @@ include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/mienTargets.cmake)
 ]])
-write_basic_package_version_file(mienConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(mienConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(DIRECTORY cpp/include/mien TYPE INCLUDE)
 install(TARGETS mien EXPORT mienTargets)
 install(EXPORT mienTargets NAMESPACE mien:: DESTINATION ${config_folder})

@@ -11,6 +11,7 @@ import signal
 import struct
 import tracemalloc
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -21,6 +22,7 @@ import mutations
 from mien import DatasetError, Detector, ImageError, Landmarker, ModelError, read_dataset
 from mien.cli.models import inspect
 from mien.formats.labels import read_backgrounds, write_dataset
+from mien.soft_stages import SoftStages
 from mien.training.run import Run
 from synthetic import dlib_dat, landmarker, random_cascade_xml, random_forests, texture, written
 
@@ -113,6 +115,15 @@ def test_cascades(recipe, suffix, tmp_path):
     path = tmp_path / f"damaged{suffix}"
     Detector.load(written(tmp_path, random_cascade_xml(0, (12, 12), stages=2, trees=2, **recipe))).save(path)
     fuzz(path, use_detector, mutations.TEXT if suffix == ".xml" else mutations.CONTAINER)
+
+
+def test_soft_cascades(tmp_path):
+    bundled = Detector.load()
+    whole = SoftStages.unpack(bundled.arrays)
+    stages = tuple(replace(each, judge=each.judge[:8], mover=each.mover[:2]) for each in whole.stages)
+    small = replace(whole, stages=stages, rejections=whole.rejections[:1])
+    Detector(small.pack(bundled.card, bundled.arrays)).save(path := tmp_path / "damaged.mien")
+    fuzz(path, use_detector, mutations.CONTAINER)
 
 
 def test_cascades_in_the_old_layout(tmp_path):

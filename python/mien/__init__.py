@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from mien.training.landmarks.trainer import train_landmarker
     from mien.video.reading import Frame, read_frames
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that a program which only detects starts quickly.
 _LAZY = {

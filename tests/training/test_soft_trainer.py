@@ -113,7 +113,7 @@ def test_what_only_a_classic_cascade_has_chooses_that_kind():
         chosen.to_bytes()
         == mien.train_detector(DATA, BACKGROUNDS, preset="classic", stages=1, **few).to_bytes()
     )
-    with pytest.raises(ValueError, match="looks.*soft.*stages.*classic"):
+    with pytest.raises(ValueError, match=r"looks.*soft.*stages.*classic"):
         mien.train_detector(DATA, BACKGROUNDS, stages=1, looks=2)
 
 

@@ -181,11 +181,12 @@ class _Trainer:
         saved = run.restore(
             {**self.card["training"], "box_inset": self.arrays["box_inset"]}, self.objects.arrays()
         )
-        levels = read_levels(saved) if saved else []
         samples = draw_samples(self.objects, settings, run.random(_SAMPLES))
+        with run.checking():
+            levels = read_levels(saved) if saved else []
+            model = self.model(levels)
         for index, level in enumerate(levels):
             self.advance(samples, index, level)
-        model = self.model(levels)
         for index in range(len(levels), settings.levels):
 
             def on_trees(done: int, before: int = index * settings.trees) -> None:
