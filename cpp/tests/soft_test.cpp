@@ -30,23 +30,25 @@ TEST(halving_averages_each_square_at_every_width) {
 
 TEST(warping_is_bilinear_and_repeats_the_edges) {
   Random random(2);
-  for (int round = 0; round < 60; ++round) {
-    const Picture picture(random, {random.between(1, 40), random.between(1, 40)});
-    const Placement at =
-        Placement::of(10 + random.real(20), 10 + random.real(20), 1 + random.real(0.6f), random.real(4));
-    SampleGrid grid(random.between(1, 600));
-    for (size_t i = 0; i < grid.u.size(); ++i) grid.u[i] = random.real(30), grid.v[i] = random.real(30);
-    std::vector<uint8_t> out(grid.u.size());
-    warp(Octaves(picture.view, 1), at, grid, out.data());
+  for (int round = 0; round < 400; ++round) {
+    const Picture picture(random, {random.between(1, 90), random.between(1, 90)});
+    // Pixel centres then fall on sixteenths, so that no place is rounded.
+    const auto eighths = [&](int low, int high) { return random.between(8 * low, 8 * high) / 8.0f; };
+    const float a = eighths(-1, 1) * (round % 2 ? 1 : 2), b = round % 2 ? eighths(-1, 1) : 0;
+    const Placement at{eighths(-10, 70), eighths(-10, 70), a, b, -b, a};
+    const Size size{kWarpRun * random.between(1, 5), kWarpRows * random.between(1, 9)};
+    std::vector<uint8_t> out(size.width * size.height);
+    warp(Octaves(picture.view, 1), at, size, out.data());
     for (size_t i = 0; i < out.size(); ++i) {
-      const double x = at.x_of(grid.u[i], grid.v[i]) - 0.5, y = at.y_of(grid.u[i], grid.v[i]) - 0.5;
+      const float u = i % size.width + 0.5f, v = i / size.width + 0.5f;
+      const double x = at.x_of(u, v) - 0.5, y = at.y_of(u, v) - 0.5;
       double exact = 0;
       for (int k = 0; k < 4; ++k) {
         const int column = int(std::floor(x)) + k % 2, row = int(std::floor(y)) + k / 2;
         exact +=
             nearest_on(picture.view, column, row) * (1 - std::fabs(x - column)) * (1 - std::fabs(y - row));
       }
-      CHECK_FOR(std::fabs(out[i] - exact) < 2.6, round, i);
+      CHECK_FOR(std::fabs(out[i] - exact) <= 0.5, round, i);
     }
   }
 }

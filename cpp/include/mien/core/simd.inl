@@ -138,6 +138,9 @@ MIEN_INLINE U8 pack_bytes(I32 a, I32 b, I32 c, I32 d) {
       MIEN_OP(packus_epi16)(MIEN_OP(packs_epi32)(Raw(a), Raw(b)), MIEN_OP(packs_epi32)(Raw(c), Raw(d))));
 }
 
+/// Packs values of 0-255. Each block of the result holds that block of a, then of b.
+MIEN_INLINE U8 pack_bytes(U16 a, U16 b) { return U8(MIEN_OP(packus_epi16)(Raw(a), Raw(b))); }
+
 MIEN_INLINE F64 square_root(F64 value) { return MIEN_MASKED(sqrt_pd, value); }
 
 /// NaN becomes `low`.
@@ -207,11 +210,20 @@ MIEN_INLINE F64 to_double(HalfF32 value) { return MIEN_MASKED(cvtps_pd, value); 
 
 #else
 
-/// SSE2 has no such instruction, so kernels that test kHasByteShuffle take another way.
-inline U8 shuffle_bytes(U8 table, U8 indices) {
-  for (int lane = 0; lane < kBytes; ++lane)
-    indices[lane] = indices[lane] < 128 ? table[indices[lane] % 16] : 0;
-  return indices;
+inline const bool kHasSsse3 = x86::has(x86::cpuid(1).ecx, 9);
+
+__attribute__((cold, noinline)) inline U8 shuffle_one_by_one(U8 table, U8 indices) {
+  uint8_t bytes[kBytes];
+  store(bytes, indices);
+  for (uint8_t& each : bytes) each = each < 128 ? table[each % 16] : 0;
+  return load<U8>(bytes);
+}
+
+/// The baseline cannot count on SSSE3, so kernels that have another way test kHasByteShuffle and take it.
+MIEN_INLINE U8 shuffle_bytes(U8 table, U8 indices) {
+  if (!kHasSsse3) return shuffle_one_by_one(table, indices);
+  asm volatile("pshufb %1, %0" : "+x"(table) : "x"(indices));
+  return table;
 }
 MIEN_INLINE U8 load_low_half(const void* source) { return U8(U64{load<uint64_t>(source), 0}); }
 MIEN_INLINE U16 load_widened(const uint8_t* source) { return U16(zip<0>(load_low_half(source), U8{})); }
@@ -268,6 +280,7 @@ MIEN_INLINE U8 pack_bytes(I32 a, I32 b, I32 c, I32 d) {
   return permute<EverySecond<0>>(U8(permute<EverySecond<0>>(U16(a), U16(b))),
                                  U8(permute<EverySecond<0>>(U16(c), U16(d))));
 }
+MIEN_INLINE U8 pack_bytes(U16 a, U16 b) { return permute<EverySecond<0>>(U8(a), U8(b)); }
 template <class V>
 MIEN_INLINE V clamp(V value, V low, V high) {
   value = value > low ? value : low;
@@ -295,6 +308,22 @@ MIEN_INLINE F64 to_double(Half value) {
   return __builtin_convertvector(value, F64);
 }
 #endif
+
+/// As shuffle_bytes, but any index of 16 or more gives zero.
+MIEN_INLINE U8 look_up_or_zero(U8 table, U8 indices) {
+  return shuffle_bytes(table, MIEN_X86 ? add_saturated(indices, splat<U8>(112)) : indices);
+}
+
+/// The sum of each two neighbouring products. Each two weights may add up to 127.
+MIEN_INLINE U16 multiply_pairs(U8 values, U8 weights) {
+#if MIEN_VECTOR_BYTES == 64
+  return U16(_mm512_maddubs_epi16(Raw(values), Raw(weights)));
+#elif MIEN_VECTOR_BYTES == 32
+  return U16(_mm256_maddubs_epi16(Raw(values), Raw(weights)));
+#else
+  return (U16(values) & 255) * (U16(weights) & 255) + (U16(values) >> 8) * (U16(weights) >> 8);
+#endif
+}
 
 template <int Half, int... Lane>
 MIEN_INLINE HalfF32 half_lanes(F32 value, std::integer_sequence<int, Lane...>) {

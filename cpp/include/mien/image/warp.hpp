@@ -21,13 +21,13 @@ struct Placement {
   Placement from(float u, float v) const { return {x_of(u, v), y_of(u, v), xu, xv, yu, yv}; }
 };
 
-/// The places to sample, before their Placement. They are padded to whole vectors.
-struct SampleGrid {
-  explicit SampleGrid(size_t count)
-      : u(Buffer<float>::zeroed(round_up<size_t>(count, kMaxVectorBytes))),
-        v(Buffer<float>::zeroed(u.size())) {}
+/// A warp's width is a multiple of kWarpRun, and its height of kWarpRows.
+inline constexpr int kWarpRun = 8, kWarpRows = kMaxVectorBytes / 16, kMaxWarpSide = 144;
+inline constexpr int kWarpOne = 1 << 12;
 
-  Buffer<float> u, v;
+/// A Placement in units of 1 / kWarpOne, with pixel centres on integers.
+struct FixedGrid {
+  int32_t x, y, xu, xv, yu, yv;
 };
 
 }  // namespace mien
@@ -37,17 +37,59 @@ struct SampleGrid {
 
 namespace mien {
 
-/// Writes a byte for each place of the grid, padding included.
-inline void warp(const Octaves& image, Placement placement, const SampleGrid& grid, uint8_t* out) {
-  const auto [x, y, xu, xv, yu, yv] = placement;
-  const auto [view, scale] = image.for_step(std::sqrt(std::fabs(xu * yv - xv * yu)));
-  MIEN_DISPATCH(sample_grid)(view, {x / scale, y / scale, xu / scale, xv / scale, yu / scale, yv / scale},
-                             grid, out);
+/// A part of the image that may reach past its edges, where they repeat.
+inline GreyImage extended_part(GreyView image, Rect part) {
+  GreyImage copy({part.width, part.height});
+  const int before = std::clamp(-part.x, 0, part.width),
+            end = std::clamp(image.width - part.x, 0, part.width);
+  for (int y = 0; y < part.height; ++y) {
+    const uint8_t* row = image.row(std::clamp(part.y + y, 0, image.height - 1));
+    std::memset(copy.row(y), row[0], before);
+    std::memcpy(copy.row(y) + before, row + std::clamp(part.x, 0, image.width), end - before);
+    std::memset(copy.row(y) + end, row[image.width - 1], part.width - end);
+  }
+  return copy;
+}
+
+/// Writes rows of `size.width` bytes, from places that are rounded to a sixteenth of a pixel.
+inline void warp(const Octaves& image, Placement placement, Size size, uint8_t* out) {
+  const Placement at = placement.from(0.5f, 0.5f);
+  const auto [view, scale] = image.for_step(std::sqrt(at.xu * at.xu + at.yu * at.yu));
+  const auto limited = [](float value, float low, float high) {
+    return value > low ? std::min(value, high) : low;
+  };
+  // The kernel takes no wider steps. They only occur once an object dwarfs the image, and the octaves run
+  // out.
+  const auto step = [&, scale = scale](float value) {
+    return round_half_even(limited(value / scale, -2, 2) * kWarpOne);
+  };
+  const auto place = [&, scale = scale](float value, int side) {
+    return static_cast<int64_t>((limited(value / scale, -1e3f, side + 1e3f) - 0.5 + 1.0 / 32) * kWarpOne);
+  };
+  const int64_t x = place(at.x, view.width), y = place(at.y, view.height);
+  FixedGrid grid{0, 0, step(at.xu), step(at.xv), step(at.yu), step(at.yv)};
+  const auto pixels_spanned = [&](int64_t start, int across, int down, int slack) {
+    across *= size.width - 1, down *= size.height - 1;
+    const int64_t first = (start + std::min(across, 0) + std::min(down, 0)) >> 12,
+                  last = (start + std::max(across, 0) + std::max(down, 0)) >> 12;
+    return std::pair{static_cast<int>(first), static_cast<int>(last - first) + slack};
+  };
+  const auto [left, width] = pixels_spanned(x, grid.xu, grid.xv, 16);
+  const auto [top, height] = pixels_spanned(y, grid.yu, grid.yv, 3);
+  grid.x = static_cast<int32_t>(x - int64_t{left} * kWarpOne);
+  grid.y = static_cast<int32_t>(y - int64_t{top} * kWarpOne);
+  // The kernel's offsets have 32 bits.
+  const bool in_place = left >= 0 && top >= 0 && left + width <= view.width && top + height <= view.height &&
+                        std::abs(view.bytes_per_row) < 1 << 20;
+  const auto sample = MIEN_DISPATCH(sample_grid);
+  if (in_place) return sample(view.crop({left, top, width, height}), grid, size, out);
+  sample(extended_part(view, {left, top, width, height}).view(), grid, size, out);
 }
 
 /// An image turned clockwise, on a canvas that holds all of it.
 struct TurnedImage {
   static constexpr double kMostPixels = 1 << 30;
+  static constexpr int kTile = 64;
 
   TurnedImage(GreyView image, double angle) {
     const double cosine = std::fabs(std::cos(angle)), sine = std::fabs(std::sin(angle));
@@ -60,9 +102,14 @@ struct TurnedImage {
                     .from(-0.5f * size.width, -0.5f * size.height);
     canvas = GreyImage(size);
     const Octaves source(image, 1);
-    SampleGrid row(size.width);
-    for (int u = 0; u < size.width; ++u) row.u[u] = u + 0.5f;
-    for (int y = 0; y < size.height; ++y) warp(source, placement.from(0, y + 0.5f), row, canvas.row(y));
+    uint8_t tile[kTile * kTile];
+    for (int y = 0; y < size.height; y += kTile) {
+      for (int x = 0; x < size.width; x += kTile) {
+        warp(source, placement.from(x, y), {kTile, kTile}, tile);
+        for (int v = 0; v < std::min(kTile, size.height - y); ++v)
+          std::memcpy(canvas.row(y + v) + x, tile + v * kTile, std::min(kTile, size.width - x));
+      }
+    }
   }
 
   GreyImage canvas;

@@ -1,62 +1,65 @@
-/// The sample before a place on one axis, and the weight of the next one, out of 128.
-struct Taps {
-  MIEN_INLINE Taps(F32 place, int side) {
-    const F32 within = clamp(place, F32{}, splat<F32>(side - 1));
-    first = __builtin_convertvector(within, I32);
-    first = first > side - 2 ? splat<I32>(side - 2) : first;
-    weight = __builtin_convertvector((within - __builtin_convertvector(first, F32)) * 128 + 0.5f, I32);
+/// A block samples a run of eight places. Its sources lie within 16 columns, so a byte shuffle picks them
+/// from each row that the run crosses.
+class RunSampler {
+ public:
+  MIEN_INLINE RunSampler(const FixedGrid& grid, ptrdiff_t bytes_per_row)
+      : bytes_per_row_(bytes_per_row),
+        rows_(((kWarpRun - 1) * std::abs(grid.yu) + 2 * kWarpOne - 1) / kWarpOne) {
+    for (int lane = 0; lane < kLanes16; ++lane) {
+      along_x_[lane] = static_cast<uint16_t>(lane % kWarpRun * grid.xu);
+      along_y_[lane] = static_cast<uint16_t>(lane % kWarpRun * grid.yu);
+    }
+    for (int lane = 0; lane < kBytes; ++lane) own_x_[lane] = static_cast<uint8_t>(lane / 16 * 4 + lane % 2);
   }
 
-  I32 first, weight;
+  /// For each run, `offsets` has the corner of its sources, and `starts` its first place from there: x, then
+  /// y.
+  MIEN_INLINE U16 sample(const uint8_t* pixels, const int32_t* offsets, const int32_t* starts) const {
+    const U8 words = splat_block(starts);
+    const U16 x = U16(shuffle_bytes(words, own_x_)) + along_x_,
+              y = U16(shuffle_bytes(words, own_x_ + 2)) + along_y_;
+    const U16 cell = x >> 12 | (y >> 8 & 0xF0), right = x >> 8 & 15, down = y >> 8 & 15;
+    U8 indices = U8((cell | cell << 8) + 256), upper = {}, lower = {};
+    U8 row = load_blocks(offsets, 1, pixels);
+    for (int left = rows_; left; --left, indices -= 16) {
+      upper |= look_up_or_zero(row, indices);
+      row = load_blocks(offsets, 1, pixels += bytes_per_row_);
+      lower |= look_up_or_zero(row, indices);
+    }
+    const U8 across = U8((right << 8) - right + 16);
+    const U16 above = multiply_pairs(upper, across), below = multiply_pairs(lower, across);
+    return ((above << 4) + (below - above) * down + 128) >> 8;
+  }
+
+ private:
+  ptrdiff_t bytes_per_row_;
+  int rows_;
+  U16 along_x_, along_y_;
+  U8 own_x_;
 };
 
-template <class Offset>
-void sample_grid_with(GreyView image, Placement at, const SampleGrid& grid, uint8_t* out) {
-  constexpr int run = 256;
-  alignas(kBytes) Offset offsets[run];
-  alignas(kBytes) int32_t across[run], down[run];
-  alignas(kBytes) uint16_t pairs[2 * run];
-  for (size_t start = 0; start < grid.u.size(); start += run) {
-    const int count = static_cast<int>(std::min<size_t>(run, grid.u.size() - start));
-    for (int i = 0; i < count; i += kLanes32) {
-      const F32 u = load<F32>(&grid.u[start + i]), v = load<F32>(&grid.v[start + i]);
-      const Taps x((at.x - 0.5f) + at.xu * u + at.xv * v, image.width),
-          y((at.y - 0.5f) + at.yu * u + at.yv * v, image.height);
-      store(across + i, x.weight * 65535 + 128);
-      store(down + i, y.weight * 65535 + 128);
-      if constexpr (sizeof(Offset) == 4) {
-        store(offsets + i, y.first * static_cast<int32_t>(image.bytes_per_row) + x.first);
-      } else {
-        for (int lane = 0; lane < kLanes32; ++lane)
-          offsets[i + lane] = y.first[lane] * image.bytes_per_row + x.first[lane];
-      }
+inline void sample_grid(GreyView image, FixedGrid grid, Size size, uint8_t* out) {
+  const RunSampler sampler(grid, image.bytes_per_row);
+  const int32_t leftmost = std::min(0, (kWarpRun - 1) * grid.xu),
+                topmost = std::min(0, (kWarpRun - 1) * grid.yu);
+  I32 counting;
+  for (int lane = 0; lane < kLanes32; ++lane) counting[lane] = lane;
+  alignas(kBytes) int32_t offsets[kMaxWarpSide + kLanes32], starts[kMaxWarpSide + kLanes32];
+  for (int u = 0; u < size.width; u += kWarpRun) {
+    for (int v = 0; v < size.height; v += kLanes32) {
+      const I32 x = grid.x + u * grid.xu + (counting + v) * grid.xv,
+                y = grid.y + u * grid.yu + (counting + v) * grid.yv;
+      const I32 column = (x + leftmost) >> 12, row = (y + topmost) >> 12;
+      store(offsets + v, row * static_cast<int32_t>(image.bytes_per_row) + column);
+      store(starts + v, U32(x - column * kWarpOne) | U32(y - row * kWarpOne) << 16);
     }
-    const uint8_t *upper = image.row(0), *lower = image.row(1);
-#pragma GCC unroll 8
-    for (int i = 0; i < count; ++i) {
-      const uint32_t both = load<uint16_t>(upper + offsets[i]) | uint32_t{load<uint16_t>(lower + offsets[i])}
-                                                                     << 16;
-      store(pairs + 2 * i, both);
-    }
-    for (int i = 0; i < count; i += kLanes32) {
-      const U16 corners = load<U16>(pairs + 2 * i);
-      const I16 weights = load<I16>(down + i);
-      const I32 left = multiply_pairs(I16(corners & 255), weights),
-                right = multiply_pairs(I16(corners >> 8), weights);
-      const I32 value = (multiply_pairs(I16(left | right << 16), load<I16>(across + i)) + 8192) >> 14;
-      store(across + i, value);
-    }
-    for (int i = 0; i < count; i += kBytes) {
-      const auto narrowed = permute<EverySecond<0>>(
-          U8(permute<EverySecond<0>>(load<U16>(across + i), load<U16>(across + i + kLanes32))),
-          U8(permute<EverySecond<0>>(load<U16>(across + i + 2 * kLanes32),
-                                     load<U16>(across + i + 3 * kLanes32))));
-      store(out + start + i, narrowed);
+    for (int v = 0; v < size.height; v += kBlocks) {
+      const U16 values = sampler.sample(image.row(0), offsets + v, starts + v);
+      uint64_t runs[kBytes / 8];
+      store(runs, pack_bytes(values, values));
+#pragma GCC unroll 4
+      for (int block = 0; block < kBlocks; ++block)
+        store(out + (v + block) * size.width + u, runs[2 * block]);
     }
   }
-}
-
-inline void sample_grid(GreyView image, Placement at, const SampleGrid& grid, uint8_t* out) {
-  const bool near = std::abs(image.bytes_per_row) * image.height + image.width <= INT32_MAX;
-  near ? sample_grid_with<int32_t>(image, at, grid, out) : sample_grid_with<ptrdiff_t>(image, at, grid, out);
 }

@@ -16,11 +16,17 @@ class PatchBatch {
     const uint8_t* patches[kBytes];
     for (int lane = 0; lane < kBytes; ++lane)
       patches[lane] = lane < count ? source(first + lane, &room_[lane * frame_.bytes()]) : patches[count - 1];
-    const int cells = frame_.columns() * frame_.rows();
-    for (int phase = 0; phase < 4; ++phase) {
-      for (int cell = 0; cell < cells; cell += 16) {
-        transpose(patches, phase * frame_.phase_bytes() + cell, std::min(16, cells - cell),
-                  planes_.phase(phase % 2, phase / 2) + cell * Lanes);
+    const int width = frame_.size().width;
+    for (int at = 0, x = 0, y = 0; y < 2 * frame_.rows(); at += 16) {
+      U8 pixels[16];
+      transpose(patches, at, pixels);
+#pragma GCC unroll 2
+      for (int run = 0; run < 16; run += kWarpRun) {
+        uint8_t* cell = planes_.phase(0, y % 2) + y / 2 * grid.down + x / 2 * Lanes;
+        // Padding, and the lanes that a narrow batch spills, land where later pixels overwrite them.
+#pragma GCC unroll 8
+        for (int i = 0; i < kWarpRun; ++i) store(cell + i % 2 * grid.pitch + i / 2 * Lanes, pixels[run + i]);
+        if ((x += kWarpRun) == width) x = 0, ++y;
       }
     }
     planes_.compute(wanted);
@@ -30,9 +36,9 @@ class PatchBatch {
   const CellGrid grid;
 
  private:
-  /// Writes `count` cells, of one byte of every patch each. Each store overwrites what the last one spilled.
-  static void transpose(const uint8_t* const* patches, int at, int count, uint8_t* out) {
-    U8 rows[16], next[16];
+  /// Gives 16 pixels, with a patch in each lane.
+  static MIEN_INLINE void transpose(const uint8_t* const* patches, int at, U8 (&rows)[16]) {
+    U8 next[16];
 #pragma GCC unroll 16
     for (int row = 0; row < 16; ++row) rows[row] = load_blocks(patches + row, 16, at);
 #pragma GCC unroll 4
@@ -42,10 +48,6 @@ class PatchBatch {
         next[2 * i] = zip<0>(rows[i], rows[i + 8]), next[2 * i + 1] = zip<1>(rows[i], rows[i + 8]);
 #pragma GCC unroll 16
       for (int i = 0; i < 16; ++i) rows[i] = next[i];
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < 16; ++i) {
-      if (i < count) store(out + i * Lanes, rows[i]);
     }
   }
 

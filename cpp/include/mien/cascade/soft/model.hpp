@@ -33,23 +33,17 @@ class PatchFrame {
   static constexpr int kUnitsPerVector = 8;
 
   /// The root of an object's area spans `pixels`.
-  PatchFrame(Size window_cells, float pixels)
-      : cells(window_cells), object_pixels(pixels), grid_((check_window_cells(cells), 4 * phase_bytes())) {
+  PatchFrame(Size window_cells, float pixels) : cells(window_cells), object_pixels(pixels) {
+    check_window_cells(cells);
     check_model(pixels >= 4 && pixels <= 2 * kMaxWindowCells, "an object spans ", pixels,
                 " pixels, expected 4 to ", 2 * kMaxWindowCells);
-    for (int phase = 0; phase < 4; ++phase) {
-      for (int cell = 0; cell < columns() * rows(); ++cell) {
-        grid_.u[phase * phase_bytes() + cell] = 2 * (cell % columns()) + phase % 2 + 0.5f - columns();
-        grid_.v[phase * phase_bytes() + cell] = 2 * (cell / columns()) + phase / 2 + 0.5f - rows();
-      }
-    }
   }
 
   int columns() const { return cells.width + 2 * kBorderCells; }
   int rows() const { return cells.height + 2 * kBorderCells; }
-  /// A patch holds the top left pixels of all its cells, then the top right ones, and so on.
-  int phase_bytes() const { return round_up(columns() * rows(), 16); }
-  int bytes() const { return 4 * phase_bytes(); }
+  /// A patch is an image of twice the columns and rows, and some padding.
+  Size size() const { return {round_up(2 * columns(), kWarpRun), round_up(2 * rows(), kWarpRows)}; }
+  int bytes() const { return size().width * size().height; }
 
   /// For a batch of patches. The tests must have passed check_tests.
   std::vector<PlacedTest> place(Span<const PlaneTest> tests) const {
@@ -57,14 +51,13 @@ class PatchFrame {
   }
 
   void cut(const Octaves& image, const Pose& pose, uint8_t* patch) const {
-    warp(image, Placement::of(pose.x, pose.y, pose.size / object_pixels, pose.angle), grid_, patch);
+    static_assert(2 * (kMaxWindowCells + 2 * kBorderCells) <= kMaxWarpSide);
+    const Placement centre = Placement::of(pose.x, pose.y, pose.size / object_pixels, pose.angle);
+    warp(image, centre.from(-columns(), -rows()), size(), patch);
   }
 
   Size cells;
   float object_pixels;
-
- private:
-  SampleGrid grid_;
 };
 
 struct SoftStage {

@@ -1,6 +1,7 @@
 """Boosting ferns: to judge patches, and to move them onto their objects.
 
-Each round draws some of the samples, grows a few ferns on those, and only then updates all the others.
+Each round draws some of the samples and grows a few ferns on those. The scores of the others only decide their
+chances of being drawn, which the weights make up for, so they may lag behind.
 """
 
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from mien.training.cascades.soft.search import FernSearch
 Floats = NDArray[np.float32]
 # In samples of mean weight.
 _LEAF_PRIOR = 20
+_MOST_UNSCORED = 192
 # How often each output of a move has a fern chosen for it.
 _MOVE_SHARES = (0.25, 0.25, 0.2, 0.2, 0.1)
 
@@ -41,11 +43,17 @@ class Booster:
         scores = self.frame.sums(ferns, patches, self.threads)[:, 0]
         bias = _balancing_bias(scores, labels)
         scores += bias
+        scored = len(ferns)
         for done in range(0, count, per_round):
-            chances = _chances(_weights(scores, labels), self.samples_per_round)
+            if not done or len(ferns) - scored >= min(scored / 4, _MOST_UNSCORED):
+                if done:
+                    scores += self.frame.sums(ferns[scored:], patches, self.threads)[:, 0]
+                scored, chances = len(ferns), _chances(_weights(scores, labels), self.samples_per_round)
             rows = np.flatnonzero(self.random.random(len(chances)) < chances)
             self.search.prepare(patches, rows)
             own_scores, own_labels, stands_for = scores[rows], labels[rows], 1 / chances[rows]
+            if scored < len(ferns):
+                own_scores += self.frame.sums(ferns[scored:], patches, self.threads, rows)[:, 0]
             grown = []
             for _ in range(min(per_round, count - done)):
                 weights = _weights(own_scores, own_labels) * stands_for
@@ -54,10 +62,7 @@ class Booster:
                 leaves = _whole(step * means[None], ferns.units)
                 own_scores += (leaves[0] * ferns.units[0])[reached]
                 grown.append((tests, leaves))
-            added = self._collect(grown, ferns.units)
-            ferns += added
-            if done + per_round < count:
-                scores += self.frame.sums(added, patches, self.threads)[:, 0]
+            ferns += self._collect(grown, ferns.units)
         return ferns, -bias
 
     def move(self, patches: Bytes, moves: Floats, count: int, per_round: int, step: float) -> Ferns:
