@@ -47,10 +47,11 @@ def save_clip(
     """Frames are stored as given. ``rotation``, ``mirrored`` and ``aspect`` tell a player how to show them."""
     with av.open(f"file:{path}", "w", options=options) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuv444p" if stream.width % 2 else "yuv420p"
-        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
-        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        context = stream.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt = "yuv444p" if context.width % 2 else "yuv420p"
+        stream.time_base = context.time_base = Fraction(1, 1000)
+        context.sample_aspect_ratio = Fraction(aspect)
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
         for pixels, time in zip(frames, milliseconds or range(0, 40 * len(frames), 40), strict=True):

@@ -94,3 +94,9 @@ def test_decoding_has_a_thread_that_ends_with_the_loop(tmp_path):
     assert threading.active_count() == before + 1
     frames.close()
     assert threading.active_count() == before
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = save_clip(tmp_path / "a.mkv", walk(2))
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe9\xffv"))
+    assert len(list(mien.read_frames(path))) == 2

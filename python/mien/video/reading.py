@@ -81,9 +81,7 @@ def _opened(path: PathLike) -> Iterator[InputContainer]:
     # Python's own open gives the usual errors. The prefix keeps FFmpeg from taking a name for an address.
     with Path(path).open("rb"):
         try:
-            container = av.open(
-                f"file:{Path(path)}", container_options=_LOCAL_ONLY, metadata_errors="replace"
-            )
+            container = av.open(f"file:{Path(path)}", container_options=_LOCAL_ONLY)
         except av.FFmpegError:
             raise ImageError(f"{path}: not a video in a known format, or its header is damaged") from None
         with container:
@@ -104,7 +102,7 @@ def _frames(path: PathLike, threads: int) -> Generator[Frame, None, None]:
         matrix, time = None, -step
         for frame in _decoded(path, container, stream):
             matrix = matrix or _display_matrix(frame)
-            time = time + step if frame.pts is None else frame.time - start
+            time = time + step if frame.time is None else frame.time - start
             width = max(1, round(frame.width * widening))
             if width * frame.height > MAX_PIXELS:
                 raise ImageError(f"{path}: {width}x{frame.height} is over the limit of {MAX_PIXELS:,} pixels")

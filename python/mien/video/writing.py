@@ -42,19 +42,19 @@ class _Encoder:
         self._last_tick = -1
 
     def add(self, frame: Frame) -> None:
-        pixels, stream = frame.pixels, self._stream
+        pixels, codec = frame.pixels, self._stream.codec_context
         height, width = pixels.shape[:2]
         if height % 2 or width % 2:
             # Players expect colour at half the resolution, which needs even sides.
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
         if self._last_tick < 0:
-            stream.height, stream.width = pixels.shape[:2]
+            codec.height, codec.width = pixels.shape[:2]
         picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
-        picture = self._reformatter.reformat(picture, stream.width, stream.height, "yuv420p")
+        picture = self._reformatter.reformat(picture, codec.width, codec.height, "yuv420p")
         # Times in a file may repeat or go back, which the encoder does not allow.
         self._last_tick = max(round(frame.time / _TICK), self._last_tick + 1)
         picture.pts, picture.time_base = self._last_tick, _TICK
-        self._container.mux(stream.encode(picture))
+        self._container.mux(self._stream.encode(picture))
 
     def flush(self) -> None:
         self._container.mux(self._stream.encode(None))
