@@ -72,8 +72,8 @@ def on_canvas(labelled):
 
 def accuracy(detector):
     fddb, mit = (
-        mien.evaluate_detector(detector, DATA / f"detection/{name}.json", align_boxes=True)
-        for name in ("fddb", "mit_cmu")
+        mien.evaluate_detector(detector, DATA / f"detection/{name}.json", align_boxes=True, min_size=size)
+        for name, size in (("fddb", None), ("mit_cmu", 16))
     )
     table("Recall at total false positives", "FDDB at 58", "at 200", "MIT+CMU at 10", "at 31", "at 95")
     row(

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -73,16 +74,23 @@ def test_the_planes_follow_their_formulas(seed, on_each_target):
     assert not first[48].any()
 
 
-def test_mirrored_ferns_see_in_a_patch_what_the_originals_see_in_its_mirror_image():
-    stage = SoftStages.unpack(mien.Detector.load().arrays).stages[1]
+def test_two_sides_blend_what_the_ferns_see_in_a_patch_and_in_its_mirror_image():
+    whole = SoftStages.unpack(mien.Detector.load().arrays)
+    cascade, stage = replace(whole, stages=whole.stages[:2]), whole.stages[1]
     frame, random = stage.frame, np.random.default_rng(0)
     size = 2 * (frame.columns + 2 * BORDER), 2 * (frame.rows + 2 * BORDER)
     images = [texture(seed, *size) for seed in random.integers(1000, size=40)]
     patches, mirrored = (np.vstack([patch_of(each[:, ::step], frame) for each in images]) for step in (1, -1))
-    for ferns, signs in ((stage.judge[:100], 1), (stage.mover[:100], (-1, 1, 1, -1, 1))):
-        own, other = frame.sums(ferns, patches, 1), frame.sums(ferns, mirrored, 1) * signs
-        both = frame.sums(ferns.with_mirror_image(frame.columns), patches, 1)
-        assert (np.abs(both - (own + other) / 2) <= 0.1 * np.abs(own - other).mean(axis=0)).all()
+    own, other = (frame.sums(stage.judge, each, 1) for each in (patches, mirrored))
+    own_moves, other_moves = (frame.sums(stage.mover, each, 1) for each in (patches, mirrored))
+    share = 1 / (1 + np.exp((other - own) / 2))
+    scores, moves = cascade.look(patches, 1)
+    # Rounding in the planes is not quite symmetric.
+    expected = 2 * np.log((np.exp(own / 2) + np.exp(other / 2)) / 2)
+    assert np.abs(scores[:, None] - expected).mean() <= 0.1 * np.abs(own - other).mean()
+    other_moves *= (-1, 1, 1, -1, 1)
+    errors = moves - (share * own_moves + (1 - share) * other_moves)
+    assert (np.abs(errors).mean(axis=0) <= 0.1 * np.abs(own_moves - other_moves).mean(axis=0)).all()
 
 
 def test_a_model_survives_unpacking_pickling_and_a_new_threshold():
@@ -102,8 +110,10 @@ def test_a_model_survives_unpacking_pickling_and_a_new_threshold():
         ("tests", 0, 49, "test 0 reads outside"),
         ("tests", 8, 60, "test 1 reads outside"),
         ("stage_shapes", 0, 65, "4 to 64 cells"),
-        ("stage_shapes", 7, 10**6, "runs past the last fern"),
-        ("stage_shapes", 9, 0, "0 looks"),
+        ("stage_shapes", 8, 10**6, "runs past the last fern"),
+        ("stage_shapes", 10, 0, "0 looks"),
+        ("stage_shapes", 11, 3, "3 sides"),
+        ("stage_shapes", 5, 2, "one side"),
         ("stage_numbers", 0, 120, "enlarges"),
         ("stage_numbers", 2, np.nan, "not finite"),
     ],

@@ -1,5 +1,6 @@
 #include "arrays.hpp"
 #include "mien/cascade/soft/fern_search.hpp"
+#include "mien/cascade/soft/look.hpp"
 
 namespace mien::python {
 namespace {
@@ -53,6 +54,15 @@ py::array sums_of(const PatchFrame& frame, const InPlace<uint8_t>& patches, cons
   return to_array(std::move(sums), {chosen.size(), units.size()});
 }
 
+py::tuple look_of(const SoftCascade& model, const InPlace<uint8_t>& patches, const Dense<int64_t>& chosen,
+                  int threads) {
+  const SoftStage& stage = model.stages.back();
+  const PatchSource source = rows_of(stage.frame, patches, chosen);
+  Look look = without_gil([&] { return look_at(stage, chosen.size(), source, threads); });
+  return py::make_tuple(to_array(std::move(look.scores)),
+                        to_array(std::move(look.moves), {chosen.size(), kMoveOutputs}));
+}
+
 BitRows answers_of(const PatchFrame& frame, const InPlace<uint8_t>& patches, const Dense<int64_t>& chosen,
                    const Dense<uint8_t>& tests, int threads) {
   const PatchSource source = rows_of(frame, patches, chosen);
@@ -94,6 +104,7 @@ void bind_fern_training(py::module_& module) {
       .def("planes", planes_of)
       .def("sums", sums_of)
       .def("answers", answers_of);
+  module.def("last_stage_look", look_of);
   module.def("moved", moved_poses);
 }
 

@@ -26,8 +26,8 @@ inline Container random_soft_cascade(Random& random) {
     const Size cells{random.between(4, 9), random.between(4, 9)};
     const int judging = stage ? random.between(1, 20) : checks * SoftCascade::kFernsPerCheck;
     const int moving = stage ? random.between(0, 5) : 0;
-    arrays.add<int32_t>("stage_shapes",
-                        {cells.width, cells.height, judging, moving, stage ? random.between(1, 2) : 1});
+    arrays.add<int32_t>("stage_shapes", {cells.width, cells.height, judging, moving,
+                                         stage ? random.between(1, 2) : 1, stage ? random.between(1, 2) : 1});
     arrays.add<float>("stage_numbers",
                       {1.0f * random.between(8, 14), -1, 0.01f, 3e-4f, 3e-4f, 3e-4f, 3e-4f, 3e-4f});
     const std::vector<PlaneTest> tests = random_tests(random, cells, (judging + moving) * kFernDepth);

@@ -18,6 +18,7 @@ from mien.model import Model, kind_of, pack
 from mien.threads import thread_count
 
 SOFT_KIND = "soft cascade"
+SHAPE_COLUMNS = 6
 BUNDLED = Path(__file__).with_name("models") / "face.mien"
 
 
@@ -171,5 +172,9 @@ class Detector(Model):
         return write_cascade(self._arrays)
 
     def __repr__(self) -> str:
-        stages = len(self._arrays["stage_shapes"]) // 5 if self.is_soft else len(self._arrays["stage_sizes"])
+        stages = (
+            len(self._arrays["stage_shapes"]) // SHAPE_COLUMNS
+            if self.is_soft
+            else len(self._arrays["stage_sizes"])
+        )
         return f"<Detector: {self.window[0]}x{self.window[1]} window, {stages} stages>"

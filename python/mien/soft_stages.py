@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien.detector import SOFT_KIND
+from mien.detector import SHAPE_COLUMNS, SOFT_KIND
 from mien.model import Arrays, Card, pack
 
 Bytes = NDArray[np.uint8]
@@ -21,10 +21,6 @@ BYTE_BIAS = 128
 MOVE_OUTPUTS = 5
 FERNS_PER_CHECK = 8
 TEST_BYTES = 7
-SHAPE_COLUMNS = 5
-# What each channel, and each output of a move, becomes in a mirror.
-_MIRRORED_CHANNELS = np.array([4, 3, 2, 1, 0, 7, 6, 5, 8, 11, 10, 9, 12, 13, 14, 15])
-_MIRRORED_MOVE = (-1, 1, 1, -1, 1)
 
 
 def cells_across(planes: NDArray[Any]) -> NDArray[Any]:
@@ -58,21 +54,6 @@ class Ferns:
             np.concatenate([self.tests, more.tests]), np.concatenate([self.leaves, more.leaves]), self.units
         )
 
-    def with_mirror_image(self, columns: int) -> "Ferns":
-        """The mean of these ferns on a patch and on its mirror image, whose errors partly cancel."""
-        tests = self.tests.astype(int)
-        for cell in (tests[..., :3], tests[..., 3:6]):
-            planes = cell[..., 0].copy()
-            cell[..., 1] = columns - cells_across(planes) - cell[..., 1]
-            cell[..., 0] += (_MIRRORED_CHANNELS[planes % CHANNELS] - planes % CHANNELS) * (
-                planes != ZERO_PLANE
-            )
-        signs = np.array(_MIRRORED_MOVE if len(self.units) == MOVE_OUTPUTS else (1,))[:, None]
-        leaves = (self.leaves.astype(int) - BYTE_BIAS) * signs + BYTE_BIAS
-        return Ferns(self.tests, self.leaves, np.asarray(self.units / 2, np.float32)) + Ferns(
-            tests.astype(np.uint8), leaves.astype(np.uint8), self.units
-        )
-
 
 @dataclass(frozen=True)
 class Frame:
@@ -101,6 +82,7 @@ class SoftStage:
     mover: Ferns = field(default_factory=lambda: Ferns.empty(np.zeros(MOVE_OUTPUTS)))
     threshold: float = -1e6
     looks: int = 1
+    sides: int = 1
 
 
 @dataclass(frozen=True)
@@ -112,7 +94,7 @@ class SoftStages:
     def pack(self, card: Card, others: Mapping[str, Any]) -> _engine.Container:
         forests = [ferns for stage in self.stages for ferns in (stage.judge, stage.mover)]
         shapes = [
-            (each.frame.columns, each.frame.rows, len(each.judge), len(each.mover), each.looks)
+            (each.frame.columns, each.frame.rows, len(each.judge), len(each.mover), each.looks, each.sides)
             for each in self.stages
         ]
         numbers = [
@@ -130,13 +112,20 @@ class SoftStages:
         }
         return pack(SOFT_KIND, card, {**others, **arrays})
 
+    def look(
+        self, patches: Bytes, threads: int, step: int = 1
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The last stage's scores and moves, for one patch in each ``step``."""
+        cascade = _engine.SoftCascade(self.pack({}, {"scale_factor": 2.0, "min_score": 0.0}))
+        return _engine.last_stage_look(cascade, patches, np.arange(0, len(patches), step), threads)
+
     @classmethod
     def unpack(cls, arrays: Arrays) -> Self:
         """From the arrays of a model that the engine has accepted."""
         tests, leaves = arrays["tests"].reshape(-1, DEPTH, TEST_BYTES), arrays["leaves"].reshape(-1, LEAVES)
         shapes = arrays["stage_shapes"].reshape(-1, SHAPE_COLUMNS).tolist()
         stages = []
-        for (columns, rows, *counts, looks), numbers in zip(
+        for (columns, rows, *counts, looks, sides), numbers in zip(
             shapes, arrays["stage_numbers"].reshape(len(shapes), -1), strict=True
         ):
             forests = []
@@ -145,6 +134,8 @@ class SoftStages:
                 own_leaves, leaves = np.split(leaves, [count * len(units)])
                 forests.append(Ferns(own_tests, own_leaves.reshape(count, len(units), LEAVES), units))
             pixels, threshold = numbers[:2].tolist()
-            stages.append(SoftStage(Frame(columns, rows, pixels), forests[0], forests[1], threshold, looks))
+            stages.append(
+                SoftStage(Frame(columns, rows, pixels), forests[0], forests[1], threshold, looks, sides)
+            )
         window = int(arrays["window_width"][0]), int(arrays["window_height"][0])
         return cls(window, tuple(stages), tuple(arrays["rejections"].tolist()))

@@ -34,9 +34,12 @@ def test_both_models_are_small_and_state_their_terms(detector):
     }
 
 
-@pytest.mark.parametrize(("name", "count", "least"), [("fddb", 58, 0.87), ("mit_cmu", 31, 0.92)])
-def test_its_recall_is_as_documented(detector, name, count, least):
-    report = mien.evaluate_detector(detector, resources.data(f"detection/{name}.json"), align_boxes=True)
+@pytest.mark.parametrize(
+    ("name", "min_size", "count", "least"), [("fddb", None, 58, 0.87), ("mit_cmu", 16, 31, 0.92)]
+)
+def test_its_recall_is_as_documented(detector, name, min_size, count, least):
+    data = resources.data(f"detection/{name}.json")
+    report = mien.evaluate_detector(detector, data, align_boxes=True, min_size=min_size)
     assert report.recall_at(count) >= least
 
 

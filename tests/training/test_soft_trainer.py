@@ -9,7 +9,8 @@ from drawn import FACE, backgrounds, badge_data, with_badges
 from mien import _engine
 from mien.evaluation.matching import iou
 from mien.model import pack
-from mien.training.cascades.soft.objects import Copies, Sighting, rolls_of
+from mien.training.cascades.soft.bearings import bearings_of
+from mien.training.cascades.soft.objects import Copies, Sighting
 
 SMALL = {
     "window": (16, 16),
@@ -90,7 +91,7 @@ def test_a_resumed_run_gives_the_same_model_and_a_damaged_checkpoint_is_named(mo
 def test_boxes_are_moved_even_where_the_scan_leaves_no_negatives():
     easy = train(scan_ferns=64, mining_effort=0.1)
     assert "negatives ran out" in easy.card["stopped"]
-    assert easy.arrays["stage_shapes"].reshape(-1, 5)[:, 3].tolist() == [0, 96]
+    assert easy.arrays["stage_shapes"].reshape(-1, 6)[:, 3].tolist() == [0, 48]
     assert mien.evaluate_detector(easy, UNSEEN).recall >= 0.9
 
 
@@ -122,7 +123,7 @@ def test_rolls_come_from_the_points_and_count_as_the_engine_does():
     turned = (FACE @ [1, 1j]) * np.exp(-1j * np.radians(degrees))[:, None]
     shapes = np.stack([turned.real, turned.imag], axis=-1)
     np.testing.assert_allclose(
-        np.degrees(rolls_of(np.vstack([shapes, shapes[:1] * np.nan]))), [*degrees, 0], atol=1e-6
+        np.degrees(bearings_of(np.vstack([shapes, shapes[:1] * np.nan])).rolls), [*degrees, 0], atol=1e-6
     )
     frame, image = (
         _engine.PatchFrame(6, 6, 12),
@@ -136,6 +137,15 @@ def test_rolls_come_from_the_points_and_count_as_the_engine_does():
         for each in (0, 25)
     )
     assert np.abs(upright.astype(int) - rolled).max() <= 4 < np.ptp(upright)
+
+
+def test_a_face_faces_where_its_nose_points_at_any_roll():
+    noses = np.array([-6, -4, -3, -1, 0, 0, 1, 3, 4, 6])
+    points = np.tile([-10 - 10j, 10 - 10j, 0, -8 + 10j, 8 + 10j], (10, 1))
+    points[:, 2] += noses
+    points *= np.exp(1j * np.random.default_rng(0).uniform(-0.3, 0.3, (10, 1)))
+    facings = bearings_of(np.stack([points.real, points.imag], axis=-1)).facings
+    assert facings[np.abs(noses) != 1].tolist() == [-1, -1, -1, 0, 0, 1, 1, 1]
 
 
 def test_the_moves_left_lead_to_the_truth():

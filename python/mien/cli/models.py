@@ -9,12 +9,11 @@ import typer
 
 from mien import forests, stages
 from mien.cli.outputs import check_not_input
-from mien.detector import Detector
+from mien.detector import SHAPE_COLUMNS, Detector
 from mien.files import replacing
 from mien.landmarker import Landmarker
 from mien.leaf_codes import DEFAULT_LEAF_BYTES
 from mien.model import Arrays, kind_of, naming, read_container
-from mien.soft_stages import SHAPE_COLUMNS
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A .mien, OpenCV .xml or dlib .dat model.")]
 
@@ -95,13 +94,14 @@ def _detector_facts(detector: Detector) -> dict[str, str]:
 
 
 def _soft_facts(arrays: Arrays) -> dict[str, str]:
-    columns, rows, judging, moving, looks = arrays["stage_shapes"].reshape(-1, SHAPE_COLUMNS).T
+    columns, rows, judging, moving, looks, sides = arrays["stage_shapes"].reshape(-1, SHAPE_COLUMNS).T
     return {
         "stages": f"{len(rows)}, of a soft cascade",
         "cells": " ".join(map("{}x{}".format, columns, rows)),
         "judging ferns": " ".join(map(str, judging)),
         "moving ferns": " ".join(map(str, moving)),
         "looks": " ".join(map(str, looks)),
+        "sides": " ".join(map(str, sides)),
     }
 
 

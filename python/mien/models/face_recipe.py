@@ -33,15 +33,15 @@ SETTINGS: dict[str, Any] = {
     "window": (24, 30),
     "mirror": True,
     "roll": 12.0,
-    "scan_misses": 0.05,
-    "pass_share": 0.25,
-    "stage_ferns": (2048, 8192),
-    "move_ferns": 1024,
+    "scan_misses": 0.07,
+    "pass_share": 0.1,
+    "stage_ferns": (1024, 12288),
+    "move_ferns": 768,
     "positives": 600_000,
-    "negatives": 300_000,
+    "negatives": 400_000,
     "mining_effort": 4000.0,
     "search_tests": 4096,
-    "search_samples": 60_000,
+    "search_samples": 100_000,
 }
 HELD_OUT_SHARE = 0.15
 PHOTOS_PER_FALSE_POSITIVE = 20

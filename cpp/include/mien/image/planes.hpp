@@ -28,6 +28,12 @@ inline constexpr int kBorderCells = 3;
 
 inline int cells_across(int plane) { return plane == kZeroPlane ? 1 : 1 << plane / kChannels; }
 
+/// The plane that holds in an image what `plane` holds in its mirror image.
+inline int mirrored_plane(int plane) {
+  constexpr int channels[kChannels] = {4, 3, 2, 1, 0, 7, 6, 5, 8, 11, 10, 9, 12, 13, 14, 15};
+  return plane == kZeroPlane ? plane : plane - plane % kChannels + channels[plane % kChannels];
+}
+
 /// Where cells lie. Kernels work alike on both kinds of grid.
 struct CellGrid {
   int across, down, pitch;  ///< To the next cell, row and plane.

@@ -19,7 +19,7 @@ from mien.stages import OPENCV_ARITHMETIC
 from mien.training.cascades.classic import ClassicTrainer
 from mien.training.cascades.scenes import load_scenes
 from mien.training.cascades.settings import PRESETS, Settings, SoftSettings
-from mien.training.cascades.soft.objects import rolls_of
+from mien.training.cascades.soft.bearings import bearings_of
 from mien.training.cascades.soft.trainer import SoftTrainer
 from mien.training.progress import Callback
 from mien.training.run import running
@@ -93,8 +93,8 @@ def train_detector(
         labelled = load_scenes("Reading images", dataset.images, run)
         others = load_scenes("Reading backgrounds", sources, run)
         if isinstance(chosen, SoftSettings):
-            rolls = rolls_of(np.concatenate([each.points for each in dataset if len(each.points)]))
-            return SoftTrainer(labelled, rolls, others, chosen, dict(card or {}), run).train()
+            bearings = bearings_of(np.concatenate([each.points for each in dataset if len(each.points)]))
+            return SoftTrainer(labelled, bearings, others, chosen, dict(card or {}), run).train()
         return ClassicTrainer(
             labelled, others, chosen, bool(export) or preset == "opencv", dict(card or {}), run
         ).train()

@@ -42,6 +42,18 @@ inline PlaneSet check_tests(Span<const PlaneTest> tests, Size cells) {
   return planes;
 }
 
+/// Tests that see in a window what these see in its mirror image. They must have passed check_tests.
+inline std::vector<PlaneTest> mirrored_tests(Span<const PlaneTest> tests, Size cells) {
+  std::vector<PlaneTest> mirrored(tests.begin(), tests.end());
+  for (PlaneTest& test : mirrored) {
+    for (PlaneCell* cell : {&test.a, &test.b}) {
+      cell->x = static_cast<uint8_t>(cells.width - cells_across(cell->plane) - cell->x);
+      cell->plane = static_cast<uint8_t>(mirrored_plane(cell->plane));
+    }
+  }
+  return mirrored;
+}
+
 /// A PlaneTest with its offsets in one CellGrid.
 struct PlacedTest {
   int32_t a, b;
@@ -63,7 +75,7 @@ struct Ferns {
   Span<const PlaneTest> tests;
   Span<const uint8_t> leaves;        ///< By fern, output and leaf.
   Span<const float> units;           ///< For each output, what a leaf of 1 is worth.
-  std::vector<PlacedTest> in_batch;  ///< The tests, from PatchFrame::place.
+  std::vector<PlacedTest> in_batch;  ///< The tests, or their mirror images, from PatchFrame::place.
 
   size_t size() const { return tests.size() / kFernDepth; }
   size_t outputs() const { return units.size(); }

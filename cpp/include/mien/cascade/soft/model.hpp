@@ -66,6 +66,9 @@ struct SoftStage {
   PlaneSet planes;
   float threshold;  ///< The least score that goes on.
   int looks;  ///< How often it judges and moves each candidate. The score is the mean of its judgements.
+  /// With two sides, the ferns know objects that face one way, and their mirror images know the others.
+  int sides = 1;
+  Ferns mirrored_judge{}, mirrored_mover{};
 };
 
 /// The first stage scans, and rejects after every kFernsPerCheck ferns. Each later one cuts a patch around
@@ -108,7 +111,7 @@ class SoftCascade {
 
  private:
   struct StageShape {
-    int32_t columns, rows, judge_ferns, mover_ferns, looks;
+    int32_t columns, rows, judge_ferns, mover_ferns, looks, sides;
   };
   /// Object pixels, threshold, and the units of the judge and the mover.
   static constexpr size_t kNumbers = 3 + kMoveOutputs;
@@ -117,12 +120,21 @@ class SoftCascade {
     PatchFrame frame({shape.columns, shape.rows}, numbers[0]);
     check_model(shape.looks >= 1 && shape.looks <= kMaxLooks, "a stage takes ", shape.looks,
                 " looks, expected 1 to ", kMaxLooks);
+    check_model(shape.sides == 1 || shape.sides == 2, "a stage has ", shape.sides, " sides, expected 1 or 2");
     Ferns judge = take(shape.judge_ferns, numbers.subspan(2, 1));
     Ferns mover = take(shape.mover_ferns, numbers.subspan(3, kMoveOutputs));
-    const PlaneSet planes = check_tests(judge.tests, frame.cells) | check_tests(mover.tests, frame.cells);
-    judge.in_batch = frame.place(judge.tests);
-    mover.in_batch = frame.place(mover.tests);
-    stages.push_back({std::move(frame), std::move(judge), std::move(mover), planes, numbers[1], shape.looks});
+    SoftStage stage{frame, judge, mover, 0, numbers[1], shape.looks, shape.sides, judge, mover};
+    const auto place = [&](Ferns& ferns, Span<const PlaneTest> tests) {
+      stage.planes |= check_tests(tests, frame.cells);
+      ferns.in_batch = frame.place(tests);
+    };
+    place(stage.judge, judge.tests);
+    place(stage.mover, mover.tests);
+    if (stage.sides == 2) {
+      place(stage.mirrored_judge, mirrored_tests(judge.tests, frame.cells));
+      place(stage.mirrored_mover, mirrored_tests(mover.tests, frame.cells));
+    }
+    stages.push_back(std::move(stage));
   }
 
   Ferns take(int32_t count, Span<const float> units) {
@@ -139,9 +151,9 @@ class SoftCascade {
     const SoftStage& scan = stages[0];
     rejections = container.get<int16_t>("rejections");
     check_model(scan.judge.size() == rejections.size() * kFernsPerCheck &&
-                    scan.judge.size() <= kMaxScanFerns && !scan.mover.size(),
+                    scan.judge.size() <= kMaxScanFerns && !scan.mover.size() && scan.sides == 1,
                 "the first stage must have up to ", kMaxScanFerns, " ferns, a rejection for each ",
-                kFernsPerCheck, ", and no mover");
+                kFernsPerCheck, ", no mover and one side");
     // Otherwise a tiny file could make the scan enlarge every image without bound.
     check_model(scan.frame.object_pixels <= 3 * window_size(),
                 "the first stage enlarges objects more than three times");

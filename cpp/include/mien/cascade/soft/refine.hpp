@@ -1,7 +1,7 @@
 // Takes a soft cascade's candidates through its later stages, to detections.
 #pragma once
 
-#include "mien/cascade/soft/batch.hpp"
+#include "mien/cascade/soft/look.hpp"
 #include "mien/cascade/soft/scan.hpp"
 #include "mien/cascade/suppress.hpp"
 #include "mien/image/grey.hpp"
@@ -25,13 +25,11 @@ inline Octaves octaves_of(GreyView image) { return {image, std::max(image.width,
 inline void take_look(const SoftStage& stage, int look, Span<const Octaves> images,
                       std::vector<Candidate>& candidates, int threads) {
   const size_t count = candidates.size();
-  std::vector<float> scores(count), moves(count * kMoveOutputs);
   const auto cut = [&](size_t index, uint8_t* room) -> const uint8_t* {
     stage.frame.cut(images[images.size() > 1 ? index : 0], candidates[index].pose, room);
     return room;
   };
-  run_ferns(stage.frame, stage.planes, count, cut,
-            {{stage.judge, scores.data()}, {stage.mover, moves.data()}}, threads_for(count, 100, threads));
+  const auto [scores, moves] = look_at(stage, count, cut, threads_for(count, 100, threads));
   for (size_t i = 0; i < count; ++i) {
     auto& [pose, score] = candidates[i];
     if (stage.mover.size()) pose = moved(pose, &moves[i * kMoveOutputs]);
@@ -54,7 +52,8 @@ inline void refine(const SoftCascade& model, const Octaves& image, std::vector<C
     const auto fails = [&](const Candidate& each) { return !(each.score >= stage.threshold); };
     for (int look = 0; look < stage.looks; ++look) {
       if (index > 1 || look) merge_twins(candidates, model.window);
-      cost.features += candidates.size() * (stage.judge.tests.size() + stage.mover.tests.size());
+      cost.features +=
+          candidates.size() * stage.sides * (stage.judge.tests.size() + stage.mover.tests.size());
       take_look(stage, look, {&image, 1}, candidates, threads);
       candidates.erase(std::remove_if(candidates.begin(), candidates.end(), fails), candidates.end());
     }

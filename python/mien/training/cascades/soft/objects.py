@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mien import _engine
 from mien.images import Pixels
 from mien.parallel import map_on_threads
-from mien.soft_stages import Frame, SoftStage
+from mien.soft_stages import Frame, SoftStages
 from mien.training.cascades.scenes import Scene
 from mien.training.cascades.soft.variation import BLURRED_SHARE, blur, relight
 
@@ -29,10 +29,12 @@ class Sighting(NamedTuple):
     pixels: Pixels
     pose: NDArray[np.float64]
     share: float
+    facing: int = 0
+    """1 if it faces right, -1 if left, and otherwise 0."""
 
     def mirrored(self) -> "Sighting":
         pose = self.pose * (-1, 1, 1, -1, 1) + (self.pixels.shape[1], 0, 0, 0, 0)
-        return Sighting(self.pixels[:, ::-1].copy(), pose, self.share)
+        return Sighting(self.pixels[:, ::-1].copy(), pose, self.share, -self.facing)
 
     def shrunk(self) -> "Sighting":
         """Without the detail that no patch can hold."""
@@ -40,12 +42,14 @@ class Sighting(NamedTuple):
         if self.pose[2] < _LARGEST or min(width, height) < 1:
             return self
         half = _engine.resize(self.pixels[: 2 * height, : 2 * width], width, height)
-        return Sighting(half, self.pose * (0.5, 0.5, 0.5, 1, 1), self.share).shrunk()
+        return self._replace(pixels=half, pose=self.pose * (0.5, 0.5, 0.5, 1, 1)).shrunk()
 
     def part(self, start: NDArray[Any], end: NDArray[Any]) -> "Sighting":
         left, top = np.clip(start, 0, np.array(self.pixels.shape[::-1]) - 1).astype(int)
         right, bottom = np.maximum(np.ceil(end), (left + 1, top + 1)).astype(int)
-        return Sighting(self.pixels[top:bottom, left:right], self.pose - (left, top, 0, 0, 0), self.share)
+        return self._replace(
+            pixels=self.pixels[top:bottom, left:right], pose=self.pose - (left, top, 0, 0, 0)
+        )
 
 
 def sight(scene: Scene, box: NDArray[Any], roll: float, window: tuple[int, int]) -> Sighting:
@@ -76,10 +80,15 @@ def variants(
         corners = each.pose[:2] + reach * [[-1], [1]] * size * np.array(window) / np.sqrt(np.prod(window)) / 2
         found += [
             each._replace(share=1 - BLURRED_SHARE - _CUT_SHARE),
-            Sighting(blurred, each.pose, BLURRED_SHARE),
+            each._replace(pixels=blurred, share=BLURRED_SHARE),
             each.part(*corners)._replace(share=_CUT_SHARE),
         ]
     return found
+
+
+def facing_right(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """One that faces left gives its share to its mirror image."""
+    return [each._replace(share=each.share * (1 + each.facing)) for each in sightings if each.facing >= 0]
 
 
 class Copies:
@@ -107,11 +116,12 @@ class Copies:
         columns = shift.real, shift.imag, np.log(end[:, 2] / start[:, 2]), end[:, 3] - start[:, 3], end[:, 4]
         return np.column_stack(columns).astype(np.float32)
 
-    def follow(self, stage: SoftStage, room: Pixels) -> None:
-        """Let a stage move the poses, as it would in detection."""
-        patches = room.reshape(-1)[: len(self.poses) * stage.frame.engine.bytes].reshape(len(self.poses), -1)
-        self._cut(stage.frame, patches)
-        self.poses = _engine.moved(self.poses, stage.frame.sums(stage.mover, patches, self._threads))
+    def follow(self, cascade: SoftStages, room: Pixels) -> None:
+        """Let the last stage move the poses, as it would in detection."""
+        frame = cascade.stages[-1].frame
+        patches = room.reshape(-1)[: len(self.poses) * frame.engine.bytes].reshape(len(self.poses), -1)
+        self._cut(frame, patches)
+        self.poses = _engine.moved(self.poses, cascade.look(patches, self._threads)[1])
 
     def cut(self, frame: Frame, patches: Pixels) -> None:
         self._cut(frame, patches)
@@ -129,15 +139,3 @@ class Copies:
                     )
 
         map_on_threads(cut_some, range(0, len(self._sightings), _CHUNK), self._threads)
-
-
-def rolls_of(shapes: NDArray[Any]) -> NDArray[np.float64]:
-    """The turn of each (P, 2) shape from the mean one, anticlockwise. It is 0 where a point is missing."""
-    rolls = np.zeros(len(shapes))
-    known = np.isfinite(shapes).all(axis=(1, 2)) & (shapes.shape[1] >= 2)
-    if known.any():
-        points = shapes[known] @ [1, 1j]
-        points -= points.mean(axis=1, keepdims=True)
-        points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-9
-        rolls[known] = -np.angle(points @ points.mean(axis=0).conj())
-    return rolls

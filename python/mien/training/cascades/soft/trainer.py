@@ -19,8 +19,9 @@ from mien.training.cascades.mining import Mined, Miner, Search
 from mien.training.cascades.positives import choose_window, plain_windows
 from mien.training.cascades.scenes import Scene
 from mien.training.cascades.settings import SoftSettings
+from mien.training.cascades.soft.bearings import Bearings
 from mien.training.cascades.soft.boosting import Booster
-from mien.training.cascades.soft.objects import Copies, Sighting, sight, variants
+from mien.training.cascades.soft.objects import Copies, Sighting, facing_right, sight, variants
 from mien.training.cascades.soft.search import FernSearch
 from mien.training.cascades.soft.variation import vary_view
 from mien.training.run import Run
@@ -52,7 +53,7 @@ class SoftTrainer:
     def __init__(
         self,
         labelled: list[Scene],
-        rolls: NDArray[Any],
+        bearings: Bearings,
         others: list[Scene],
         settings: SoftSettings,
         card: dict[str, Any],
@@ -72,9 +73,12 @@ class SoftTrainer:
         random = run.random(_VARIANTS)
         self.sightings = [
             variant
-            for (scene, box), roll in zip(objects, rolls, strict=True)
+            for (scene, box), roll, facing in zip(objects, *bearings, strict=True)
             for variant in variants(
-                sight(scene, box, roll, self.window), self.window, bool(settings.mirror), random
+                sight(scene, box, roll, self.window)._replace(facing=facing),
+                self.window,
+                bool(settings.mirror),
+                random,
             )
         ]
         held_out = int(settings.validation * len(objects))
@@ -91,7 +95,7 @@ class SoftTrainer:
         self.card = {"objects": len(objects), **card, "training": {"seed": run.seed, **asdict(settings)}}
         self.cascade = SoftStages(self.window, ())
         self.history: list[dict[str, float]] = []
-        data = [rolls, *(array for scene in others + labelled for array in scene.arrays())]
+        data = [*bearings, *(array for scene in others + labelled for array in scene.arrays())]
         if saved := run.restore(self.card["training"], data):
             with run.checking():
                 self.cascade = SoftStages.unpack(Detector(pack(SOFT_KIND, {}, saved)).arrays)
@@ -217,7 +221,7 @@ class SoftTrainer:
 
     def add_later_stage(self, index: int) -> bool:
         settings, frame, count = self.settings, self.frame(index), self.positives
-        stage = SoftStage(frame, Ferns.empty(_JUDGE_STEP / 100))
+        stage = SoftStage(frame, Ferns.empty(_JUDGE_STEP / 100), sides=2 if settings.mirror else 1)
         per_phase = max(min(settings.negatives, 2 * count) // len(_PHASES), 2 * _LEAST_NEGATIVES)
         expected = self.history[-1]["false_positives_before"] * settings.pass_share
         mined = self.mine(self.with_stage(stage), per_phase, expected, index, 0)
@@ -235,37 +239,33 @@ class SoftTrainer:
         if settings.move_ferns:
             mover = self.booster(frame, settings.move_ferns, _MOVING, index)
             moving = mover.move(patches[:count], moves, settings.move_ferns, _FERNS_PER_ROUND, _MOVE_STEP)
-            stage = replace(stage, mover=self.symmetric(moving, frame))
-        judge = stage.judge
+            stage = replace(stage, mover=moving)
         booster, end = self.booster(frame, settings.stage_ferns[index - 1], _JUDGING, index), count
         for phase, ferns in enumerate(_shares_of(settings.stage_ferns[index - 1])):
             if phase:
                 fresh = self.mine(self.with_stage(stage), per_phase, rate, index, phase).windows
             patches[end : end + len(fresh)] = fresh
             end += len(fresh)
-            judge, neutral = booster.judge(judge, patches[:end], count, ferns, _FERNS_PER_ROUND, _JUDGE_STEP)
-            stage = replace(stage, judge=self.symmetric(judge, frame))
-            threshold = np.quantile(
-                frame.sums(stage.judge, unseen, self.run.threads), 1 - settings.pass_share
+            judge, neutral = booster.judge(
+                stage.judge, patches[:end], count, ferns, _FERNS_PER_ROUND, _JUDGE_STEP
             )
-            stage = replace(stage, threshold=min(float(threshold), neutral))
-        passed = (
-            frame.sums(stage.judge, patches, self.run.threads, np.arange(0, count, count // _MEASURED + 1))
-            >= stage.threshold
-        )
-        return self.record(self.with_stage(stage), passed.mean(), mined.rate, neutral)
-
-    def symmetric(self, ferns: Ferns, frame: Frame) -> Ferns:
-        return ferns.with_mirror_image(frame.columns) if self.settings.mirror else ferns
+            stage = replace(stage, judge=judge)
+            scores, _ = self.with_stage(stage).look(unseen, self.run.threads)
+            stage = replace(
+                stage, threshold=min(float(np.quantile(scores, 1 - settings.pass_share)), neutral)
+            )
+        scores, _ = self.with_stage(stage).look(patches[:count], self.run.threads, count // _MEASURED + 1)
+        return self.record(self.with_stage(stage), (scores >= stage.threshold).mean(), mined.rate, neutral)
 
     def cut_positives(self, frame: Frame, patches: Pixels, index: int) -> NDArray[np.float32]:
         """Cut where the stages so far would leave a candidate, and return the moves that are still to be made."""
         random, count = self.run.random(_POSITIVES, index), len(patches)
-        copies = Copies(self.sightings, count, random, self.run.threads)
+        sightings = facing_right(self.sightings) if self.settings.mirror else self.sightings
+        copies = Copies(sightings, count, random, self.run.threads)
         errors = np.column_stack([random.normal(0, _PEAK_ERRORS, (count, 3)), self.turns(count, random)])
         copies.disturb(self.settings.jitter * errors)
-        for stage in self.cascade.stages[1:]:
-            copies.follow(stage, patches)
+        for end in range(2, index + 1):
+            copies.follow(replace(self.cascade, stages=self.cascade.stages[:end]), patches)
         if index > 1:
             copies.disturb(self.settings.jitter * random.normal(0, _EXTRA_ERRORS, (count, 4)))
         copies.cut(frame, patches)
