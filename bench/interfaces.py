@@ -212,7 +212,7 @@ def chores(folder):
     ]
     compare(
         "Match 1,000 detections in each of them",
-        partial(match_detections, images=scenes.images, align_boxes=False),
+        partial(match_detections, labels=scenes),
         None,
         guesses,
     )

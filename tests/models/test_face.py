@@ -48,6 +48,13 @@ def test_a_dim_or_faint_face_is_found(detector, gain, offset):
     assert overlap(detector.detect((PHOTO * gain + offset).astype(np.uint8))) > 0.7
 
 
+@pytest.mark.parametrize("ground", [0, 128, 255])
+def test_a_small_face_on_a_wide_plain_ground_is_found(detector, ground):
+    small = np.asarray(Image.fromarray(PHOTO[32:192, 64:192]).reduce(2))
+    image = np.pad(small, 1500, constant_values=ground)
+    assert overlap(detector.detect(image), (FACE - (64, 32, 0, 0)) / 2 + (1500, 1500, 0, 0)) > 0.7
+
+
 @pytest.mark.parametrize("part", [(86, 56, 176, 164), (108, 0, 256, 300), (0, 78, 256, 300)])
 def test_a_face_that_fills_the_frame_or_is_cut_by_it_is_found(detector, part):
     left, top, right, bottom = part

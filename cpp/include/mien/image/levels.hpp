@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "mien/core/view.hpp"
 
@@ -14,7 +13,7 @@ namespace mien {
 class Levelled {
  public:
   explicit Levelled(GreyView image) : view_(image) {
-    const auto [low, high] = usual_range(image);
+    const auto [low, high] = range_of(image);
     if (high - low >= kWideEnough) return;
     const float gain = std::min(kMostGain, kTarget / std::max(high - low, 1));
     const float middle = (low + high) / 2.0f, half = gain * (high - low) / 2;
@@ -40,20 +39,15 @@ class Levelled {
   /// More gain would make textures of a blank wall's noise.
   static constexpr float kMostGain = 5, kTarget = 230;
 
-  /// From a sample of the pixels, without the darkest and the brightest few.
-  static std::pair<int, int> usual_range(GreyView image) {
-    constexpr int kSamplesAcross = 64;
-    int counts[256] = {};
-    const int step_x = ceil_div(image.width, kSamplesAcross), step_y = ceil_div(image.height, kSamplesAcross);
-    for (int y = 0; y < image.height; y += step_y) {
-      for (int x = 0; x < image.width; x += step_x) ++counts[image.row(y)[x]];
+  /// Every pixel counts, or a small face on a plain ground would be cut to black or white. It stops at the
+  /// first rows that are wide enough.
+  static std::pair<int, int> range_of(GreyView image) {
+    uint8_t low = 255, high = 0;
+    for (int y = 0; y < image.height && high - low < kWideEnough; ++y) {
+      const uint8_t* row = image.row(y);
+      for (int x = 0; x < image.width; ++x) low = std::min(low, row[x]), high = std::max(high, row[x]);
     }
-    std::partial_sum(counts, counts + 256, counts);
-    const auto level_at = [&](int rank) {
-      return static_cast<int>(std::upper_bound(counts, counts + 256, rank) - counts);
-    };
-    const int few = counts[255] / 1000;
-    return {level_at(few), level_at(counts[255] - 1 - few)};
+    return {low, high};
   }
 
   GreyImage copy_;
