@@ -80,3 +80,11 @@ def test_the_output_is_the_local_runs_though_a_worker_is_killed(client, tmp_path
     assert client.run(lambda dask_worker: dask_worker.state.executed_count)[newcomer] > 0
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert "mien" not in str(plugins.values())
+
+
+def test_a_malformed_address_is_named(tmp_path):
+    save_album(tmp_path, 1)
+    with pytest.raises(ValueError, match="abc: expected a scheduler's address"):
+        CliRunner().invoke(
+            app, ["detect", str(tmp_path), "--scheduler", "tcp://127.0.0.1:abc"], catch_exceptions=False
+        )

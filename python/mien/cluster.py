@@ -30,6 +30,11 @@ def stream_on_cluster(
     work: Work[Item, Result], items: Iterable[Item], address: str, threads_each: int = 1
 ) -> Generator[Result, None, None]:
     """As `stream_on_executor`, on the scheduler at ``address``. Dask reruns the tasks of a worker that dies."""
+    # A client that is given a malformed address takes a minute to close.
+    try:
+        distributed.comm.addressing.resolve_address(address)
+    except (ValueError, OSError) as error:
+        raise ValueError(f"{address}: expected a scheduler's address, as tcp://HOST:PORT: {error}") from None
     parcel, name = Parcel(work), f"mien-{uuid4().hex}"
     client: Any = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     with client:

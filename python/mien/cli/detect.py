@@ -55,7 +55,7 @@ def detect(
         str | None, typer.Option(metavar="DEGREES", help="The rolls to search at, such as -30,0,30.")
     ] = None,
     box_style: Annotated[
-        str | None, typer.Option(help="Whose face boxes the detector draws: opencv, dlib or 300w.")
+        str | None, typer.Option(help="Whose face boxes the detector draws: wider, opencv, dlib or 300w.")
     ] = None,
     scan_every: Annotated[
         int, typer.Option(min=1, metavar="FRAMES", help="How often a video is searched for new faces.")

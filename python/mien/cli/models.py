@@ -9,13 +9,20 @@ import typer
 
 from mien import forests, stages
 from mien.cli.outputs import check_not_input
+from mien.detector import BUNDLED as BUNDLED_DETECTOR
 from mien.detector import SHAPE_COLUMNS, Detector
 from mien.files import replacing
+from mien.landmarker import BUNDLED as BUNDLED_LANDMARKER
 from mien.landmarker import Landmarker
 from mien.leaf_codes import DEFAULT_LEAF_BYTES
 from mien.model import Arrays, kind_of, naming, read_container
 
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A .mien, OpenCV .xml or dlib .dat model.")]
+ModelPath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="A .mien, OpenCV .xml or dlib .dat model; or a bundled one, face or face_68."
+    ),
+]
 
 
 def convert(
@@ -71,6 +78,8 @@ def _draw_features(model: Detector | Landmarker, picture: Path, source: Path) ->
 
 
 def _load_any(path: Path) -> Detector | Landmarker:
+    if not path.exists():
+        path = {each.stem: each for each in (BUNDLED_DETECTOR, BUNDLED_LANDMARKER)}.get(str(path), path)
     with naming(path):
         container = read_container(path)
         return Landmarker(container) if kind_of(container) == forests.KIND else Detector(container)
