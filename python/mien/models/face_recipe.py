@@ -37,6 +37,7 @@ SETTINGS: dict[str, Any] = {
     "pass_share": 0.1,
     "stage_ferns": (1024, 12288),
     "move_ferns": 768,
+    "looks": 4,
     "positives": 600_000,
     "negatives": 400_000,
     "mining_effort": 4000.0,
