@@ -111,18 +111,22 @@ class Miner:
 
     def _mosaic(self, size: np.ndarray, random: np.random.Generator) -> Scene:
         rows: list[Scene] = []
-        while sum(row.size[1] for row in rows) < size[1]:
-            height = round(self._window[1] * np.exp(random.uniform(0.0, 1.3)))
+        (width, height), bottom = size.tolist(), 0
+        while bottom < height:
+            row_height, right = round(self._window[1] * np.exp(random.uniform(0.0, 1.3))), 0
             tiles: list[Scene] = []
-            while sum(tile.size[0] for tile in tiles) < size[0]:
+            while right < width:
                 tile = self._flip(self._small[random.integers(len(self._small))], random)
-                width = np.clip(round(height * tile.size[0] / tile.size[1]), 1, 4 * size[0])
-                tiles.append(tile.resized(np.array([width, height])))
+                own_height, own_width = tile.pixels.shape
+                tile_width = min(max(round(row_height * own_width / own_height), 1), 4 * width)
+                tiles.append(tile.resized(np.array([tile_width, row_height])))
+                right += tile_width
             rows.append(join(tiles, 0))
+            bottom += row_height
         return join(rows, 1)
 
     def _flip(self, scene: Scene, random: np.random.Generator) -> Scene:
         # Objects keep their boxes, so a flipped one is neither a positive nor a negative.
-        sideways, upside_down = random.random(2) < (0.5, 0.2)
+        sideways, upside_down = random.random() < 0.5, random.random() < 0.2
         scene = scene.flipped(0) if sideways else scene
         return scene.flipped(1) if upside_down else scene

@@ -49,32 +49,41 @@ class Scene:
 
     def flipped(self, axis: int) -> "Scene":
         """Mirror in x (axis 0) or y."""
+        pixels = self.pixels[::-1] if axis else self.pixels[:, ::-1]
+        if self._is_bare():
+            return Scene(pixels, self.objects, self.ignored)
         boxes = self.objects.copy(), self.ignored.copy()
         for each in boxes:
             each[:, axis] = self.size[axis] - each[:, axis] - each[:, axis + 2]
-        return Scene(np.flip(self.pixels, 1 - axis), *boxes)
+        return Scene(pixels, *boxes)
 
     def _moved(self, pixels: Pixels, shift: NDArray[Any], scale: NDArray[Any]) -> "Scene":
-        return Scene(
-            pixels, *(each * np.tile(scale, 2) + (*shift, 0, 0) for each in (self.objects, self.ignored))
-        )
+        if self._is_bare():
+            return Scene(pixels, self.objects, self.ignored)
+        factors, offsets = np.concatenate([scale, scale]), (*shift, 0, 0)
+        return Scene(pixels, self.objects * factors + offsets, self.ignored * factors + offsets)
+
+    def _is_bare(self) -> bool:
+        """Mining joins millions of such tiles, and moving no boxes would take most of its time."""
+        return not (len(self.objects) or len(self.ignored))
 
 
 def join(scenes: Sequence[Scene], axis: int) -> Scene:
     """Lay scenes side by side (axis 0) or one below another, cut to the smallest across."""
-    across = min(scene.size[1 - axis] for scene in scenes)
-    starts = np.cumsum([0, *(scene.size[axis] for scene in scenes)])
-    step = np.eye(4)[axis]
+    across = min(scene.pixels.shape[axis] for scene in scenes)
+    starts = np.cumsum([0, *(scene.pixels.shape[1 - axis] for scene in scenes[:-1])])
     pixels = np.concatenate(
         [scene.pixels[:, :across] if axis else scene.pixels[:across] for scene in scenes], 1 - axis
     )
-    objects = np.concatenate(
-        [scene.objects + start * step for scene, start in zip(scenes, starts, strict=False)]
+
+    def laid_out(boxes: list[Boxes]) -> Boxes:
+        joined = np.concatenate(boxes, dtype=np.float64)
+        joined[:, axis] += np.repeat(starts, list(map(len, boxes)))
+        return joined
+
+    return Scene(
+        pixels, laid_out([each.objects for each in scenes]), laid_out([each.ignored for each in scenes])
     )
-    ignored = np.concatenate(
-        [scene.ignored + start * step for scene, start in zip(scenes, starts, strict=False)]
-    )
-    return Scene(pixels, objects, ignored)
 
 
 def load_scenes(task: str, sources: Sequence["LabelledImage | ImageLike"], run: Run) -> list[Scene]:
