@@ -43,11 +43,10 @@ class Booster:
         scores = self.frame.sums(ferns, patches, self.threads)[:, 0]
         bias = _balancing_bias(scores, labels)
         scores += bias
-        scored = len(ferns)
+        scored, chances = len(ferns), _chances(_weights(scores, labels), self.samples_per_round)
         for done in range(0, count, per_round):
-            if not done or len(ferns) - scored >= min(scored / 4, _MOST_UNSCORED):
-                if done:
-                    scores += self.frame.sums(ferns[scored:], patches, self.threads)[:, 0]
+            if done and len(ferns) - scored >= min(scored / 4, _MOST_UNSCORED):
+                scores += self.frame.sums(ferns[scored:], patches, self.threads)[:, 0]
                 scored, chances = len(ferns), _chances(_weights(scores, labels), self.samples_per_round)
             rows = np.flatnonzero(self.random.random(len(chances)) < chances)
             self.search.prepare(patches, rows)
