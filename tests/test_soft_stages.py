@@ -87,10 +87,10 @@ def test_two_sides_blend_what_the_ferns_see_in_a_patch_and_in_its_mirror_image()
     scores, moves = cascade.look(patches, 1)
     # Rounding in the planes is not quite symmetric.
     expected = 2 * np.log((np.exp(own / 2) + np.exp(other / 2)) / 2)
-    assert np.abs(scores[:, None] - expected).mean() <= 0.1 * np.abs(own - other).mean()
+    assert np.abs(scores[:, None] - expected).max() <= 0.1 * np.abs(own - other).mean()
     other_moves *= (-1, 1, 1, -1, 1)
     errors = moves - (share * own_moves + (1 - share) * other_moves)
-    assert (np.abs(errors).mean(axis=0) <= 0.1 * np.abs(own_moves - other_moves).mean(axis=0)).all()
+    assert (np.abs(errors) <= 0.1 * np.abs(own_moves - other_moves).mean(axis=0)).all()
 
 
 def test_a_model_survives_unpacking_pickling_and_a_new_threshold():
