@@ -18,9 +18,9 @@ from PIL import Image
 
 import mien
 from common import DATA, DLIB_68, HAAR, milliseconds, row, run_sections, table
-from mien.finder import MIN_SIZE_FOR_REDUCTION, Finder
-from mien.fitting import fit_detections
-from mien.threads import thread_count
+from mien._base.workers import thread_count
+from mien.finding.finder import MIN_SIZE_FOR_REDUCTION, Finder
+from mien.finding.fitting import fit_detections
 
 COMMAND = [sys.executable, "-m", "mien", "detect"]
 # The child's own figure: that of wait4 would include the memory of this process, from before the exec.

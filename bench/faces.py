@@ -15,8 +15,8 @@ from PIL import Image
 import mien
 from common import DATA, DLIB_68, HAAR, milliseconds, photos, row, run_sections, table
 from mien import _engine
-from mien.boxes import restyle
 from mien.evaluation.matching import iou
+from mien.landmarks.boxes import restyle
 from mien.models import face_recipe
 
 BAD_FIT = 8.0

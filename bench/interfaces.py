@@ -90,7 +90,7 @@ def sizes(folder):
         cv2.imwrite(str(path), image)
         theirs = timed(peer.detectMultiScale, image, brief=True) if image.size <= MOST_PEER_PIXELS else np.nan
         detect = partial(timed, partial(bundled.detect, threads=1), image, brief=True)
-        times = [theirs, *on_each_target(detect), in_cpp("bench_scan", mien.detector.BUNDLED, path)]
+        times = [theirs, *on_each_target(detect), in_cpp("bench_scan", mien.detection.detector.BUNDLED, path)]
         times += [
             timed(bundled.detect, image),
             timed(partial(mien.find_faces, threads=1), np.dstack([image] * 3), brief=True),

@@ -10,9 +10,9 @@ import numpy as np
 import mien
 from common import DATA, DLIB_68, HAAR, milliseconds, row, table
 from mien import _engine
-from mien.boxes import move_boxes, restyle
 from mien.evaluation.matching import iou
-from mien.landmarker import BUNDLED
+from mien.landmarks.boxes import move_boxes, restyle
+from mien.landmarks.landmarker import BUNDLED
 
 
 def hog_boxes(image, detector=dlib.get_frontal_face_detector()):  # noqa: B008

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import mien
 from common import DATA, row, table
-from mien.forests import read_levels
+from mien.landmarks.forests import read_levels
 
 FULL_LABELS = 200
 

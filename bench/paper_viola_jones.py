@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 
 import mien
 from common import DATA, HAAR, row, table
+from mien.detection.feature_pictures import draw_features
 from mien.evaluation.matching import match_detections
-from mien.feature_pictures import draw_features
 from mien.formats.labels import read_backgrounds
-from mien.images import as_pixels
+from mien.imaging.images import as_pixels
 
 FALSE_POSITIVES = (10, 31, 95)
 # A face's box is a square of this many eye-to-mouth distances, centred this far from the eyes to the mouth.

@@ -161,7 +161,7 @@ def faces(folder, threads):
     lines = []
     for each in data[np.random.default_rng(0).permutation(len(data))]:
         x, y, side, _ = each.boxes[0].round().astype(int)
-        if min(x, y) >= 0 and (np.array([x, y]) + side <= mien.images.image_size(each.image)).all():
+        if min(x, y) >= 0 and (np.array([x, y]) + side <= mien.imaging.images.image_size(each.image)).all():
             lines.append(f"{os.path.relpath(each.image, folder)} 1 {x} {y} {side} {side}\n")
     (folder / "info.dat").write_text("".join(lines[:4200]))
     (folder / "unseen.dat").write_text("".join(lines[4200:6200]))
@@ -174,7 +174,7 @@ def faces(folder, threads):
 
     random, unseen_windows = np.random.default_rng(0), []
     for path in backgrounds[:200]:
-        pixels = mien.images.as_pixels(path)
+        pixels = mien.imaging.images.as_pixels(path)
         unseen_windows += [
             pixels[y : y + 40, x : x + 40]
             for y, x in random.integers(np.array(pixels.shape) - 39, size=(50, 2))

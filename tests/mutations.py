@@ -55,7 +55,7 @@ def json_values(random, data):
     """Remove a value at any depth, or put one of any type in its place."""
     try:
         root = [json.loads(data)]
-    except (ValueError, RecursionError):  # from an earlier mutation
+    except ValueError, RecursionError:  # from an earlier mutation
         return data
     places = [(root, 0)]
     for parent, key in places:

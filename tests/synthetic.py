@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mien import Landmarker
-from mien.forests import Level, with_levels
+from mien.landmarks.forests import Level, with_levels
 
 
 def texture(seed, width, height, channels=None):
@@ -37,7 +37,7 @@ def cascade_xml(window, features, stages, kind="HAAR"):
 
     cascade = tag(
         "cascade",
-        *map(tag, ("stageType", "featureType", "width", "height"), ("BOOST", kind, *window)),
+        *map(tag, ("stageType", "featureType", "width", "height"), ("BOOST", kind, *window), strict=False),
         tag("featureParams", tag("maxCatCount", 256 if kind == "LBP" else 0)),
         tag("stages", *(stage(*each) for each in stages)),
         tag("features", *(tag("_", feature) for feature in features)),

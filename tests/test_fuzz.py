@@ -21,8 +21,8 @@ from PIL import Image
 import mutations
 from mien import DatasetError, Detector, ImageError, Landmarker, ModelError, read_dataset
 from mien.cli.models import inspect
+from mien.detection.soft import SoftStages
 from mien.formats.labels import read_backgrounds, write_dataset
-from mien.soft_stages import SoftStages
 from mien.training.run import Run
 from synthetic import dlib_dat, landmarker, random_cascade_xml, random_forests, texture, written
 

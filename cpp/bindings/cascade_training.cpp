@@ -1,6 +1,6 @@
 #include "arrays.hpp"
-#include "mien/cascade/mine.hpp"
-#include "mien/cascade/stump_search.hpp"
+#include "mien/training/mine.hpp"
+#include "mien/training/stump_search.hpp"
 
 namespace mien::python {
 namespace {

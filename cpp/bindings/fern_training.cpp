@@ -1,6 +1,6 @@
 #include "arrays.hpp"
-#include "mien/cascade/soft/fern_search.hpp"
 #include "mien/cascade/soft/look.hpp"
+#include "mien/training/fern_search.hpp"
 
 namespace mien::python {
 namespace {

@@ -1,5 +1,5 @@
 #include "arrays.hpp"
-#include "mien/shape/leaves.hpp"
+#include "mien/training/leaves.hpp"
 
 namespace mien::python {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "mien/cascade/window.hpp"
+#include "mien/cascade/classic/window.hpp"
 #include "random.hpp"
 
 namespace mien::test {

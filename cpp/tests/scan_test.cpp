@@ -1,4 +1,4 @@
-#include "mien/cascade/scan.hpp"
+#include "mien/cascade/classic/scan.hpp"
 
 #include "check.hpp"
 #include "models.hpp"

@@ -2,7 +2,7 @@
 
 #include "check.hpp"
 #include "mien/cascade/detect.hpp"
-#include "mien/cascade/soft/fern_search.hpp"
+#include "mien/training/fern_search.hpp"
 #include "soft_models.hpp"
 
 namespace mien::test {

@@ -1,7 +1,7 @@
 #include "check.hpp"
-#include "mien/cascade/mine.hpp"
-#include "mien/cascade/stump_search.hpp"
-#include "mien/shape/leaves.hpp"
+#include "mien/training/leaves.hpp"
+#include "mien/training/mine.hpp"
+#include "mien/training/stump_search.hpp"
 #include "models.hpp"
 
 namespace mien::test {

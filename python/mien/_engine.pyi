@@ -1,13 +1,13 @@
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Bytes: TypeAlias = NDArray[np.uint8]
-_Ints: TypeAlias = NDArray[np.int32]
-_Floats: TypeAlias = NDArray[np.float32]
-_Doubles: TypeAlias = NDArray[np.float64]
+type _Bytes = NDArray[np.uint8]
+type _Ints = NDArray[np.int32]
+type _Floats = NDArray[np.float32]
+type _Doubles = NDArray[np.float64]
 
 def simd_targets() -> list[str]: ...
 def simd_target() -> str: ...
@@ -77,7 +77,7 @@ def read_dlib(data: _Bytes, /) -> dict[str, NDArray[Any]]: ...
 
 SAMPLE_BLOCK: int
 SKETCH_STEP: int
-_LeafRule: TypeAlias = tuple[float, float, int]
+type _LeafRule = tuple[float, float, int]
 
 class ShapeSamples:
     def __init__(self, images: list[_Bytes], owners: _Ints, frames: _Doubles, /) -> None: ...
@@ -136,7 +136,7 @@ def mine(
     /,
 ) -> tuple[_Bytes, int, int]: ...
 
-_Rows: TypeAlias = NDArray[np.intp]
+type _Rows = NDArray[np.intp]
 
 class Answers:
     def choose_fern(

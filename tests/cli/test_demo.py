@@ -7,7 +7,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from mien.cli import app
-from mien.drawing import AMBER, GREEN
+from mien.imaging.drawing import AMBER, GREEN
 
 
 def test_the_demo_marks_a_face_and_overwrites_nothing(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ import resources
 from drawn import save_dataset, spotted_data
 from mien.cli import app, ledger
 from mien.cli.progress import Progress
-from mien.finder import Finder
+from mien.finding.finder import Finder
 from portraits import portrait, save_album
 
 CASCADE = resources.haar_cascade("frontalface_default")

@@ -131,5 +131,5 @@ def test_a_run_on_photos_loads_nothing_for_video():
     save_album(".", 1)
     program = "import sys, mien.cli; mien.cli.app(standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program, "detect", "0.jpg"], text=True).split()
-    assert "mien.finder" in loaded
-    assert not {"av", "mien.tracking.tracker", "mien.video.reading"} & set(loaded)
+    assert "mien.finding.finder" in loaded
+    assert not {"av", "mien.finding.tracking.tracker", "mien.video.reading"} & set(loaded)

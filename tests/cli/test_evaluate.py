@@ -10,7 +10,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from mien.cli.evaluate import app
-from mien.landmarker import Landmarker
+from mien.landmarks.landmarker import Landmarker
 
 CASCADE = ["--model", cv2.data.haarcascades + "haarcascade_frontalface_default.xml"]
 

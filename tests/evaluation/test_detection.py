@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import resources
-from mien.detector import Detections, Detector
+from mien.detection.detector import Detections, Detector
 from mien.evaluation import CropReport, DetectionReport, evaluate_detector
 from mien.formats.labels import read_dataset
 

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from mien.dataset import LabelledImage
 from mien.evaluation.curves import Curve
 from mien.evaluation.matching import iou, match_detections
+from mien.formats.dataset import LabelledImage
 
 
 def labelled(boxes, ignored=()):

@@ -5,8 +5,8 @@ from PIL import Image
 import mien
 import resources
 from drawn import with_badges
-from mien.boxes import restyle
 from mien.evaluation.matching import iou
+from mien.landmarks.boxes import restyle
 from mien.models import face_recipe
 from portraits import portrait
 
@@ -132,7 +132,9 @@ def test_whole_images_give_accurate_points_with_or_without_naming_the_box_style(
 def test_confidence_tells_a_face_from_other_things():
     places = np.array([FACE[0], *((x, y, 90, 108) for x in (0, 80, 160) for y in (150, 190))], np.float32)
     found = mien.Detections(places, np.ones(7, np.float32), np.zeros(7, np.float32))
-    confidences = mien.fitting.fit_detections(mien.Landmarker.load(), PHOTO, found, "wider", 1).confidences
+    confidences = mien.finding.fitting.fit_detections(
+        mien.Landmarker.load(), PHOTO, found, "wider", 1
+    ).confidences
     assert confidences[0] > 0.8
     assert confidences[1:].max() < 0.5
 

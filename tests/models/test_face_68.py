@@ -6,7 +6,7 @@ import pytest
 
 import mien
 import resources
-from mien.boxes import move_boxes
+from mien.landmarks.boxes import move_boxes
 from mien.models.face_68_recipe import training_faces
 
 

@@ -7,8 +7,8 @@ from PIL import Image
 import mien
 from drawn import FACE, backgrounds, badge_data, with_badges
 from mien import _engine
+from mien._base.model import pack
 from mien.evaluation.matching import iou
-from mien.model import pack
 from mien.training.cascades.soft.bearings import bearings_of
 from mien.training.cascades.soft.objects import Copies, Sighting
 
@@ -82,7 +82,9 @@ def test_a_resumed_run_gives_the_same_model_and_a_damaged_checkpoint_is_named(mo
     saved = _engine.Container.read(path)
     assert train(checkpoint=path, resume=True, callback=steps.append).to_bytes() == model.to_bytes()
     assert [step.number for step in steps] == [2, 3]
-    damaged = pack("checkpoint", mien.model.read_card(saved), {**saved.arrays(), "history": np.zeros(3)})
+    damaged = pack(
+        "checkpoint", mien._base.model.read_card(saved), {**saved.arrays(), "history": np.zeros(3)}
+    )
     path.write_bytes(damaged.bytes())
     with pytest.raises(mien.ModelError, match="run: the checkpoint is damaged"):
         train(checkpoint=path, resume=True)

@@ -18,7 +18,7 @@ def difference(pixels, expected):
 def test_frames_come_in_order_with_their_times(name, tmp_path):
     frames = walk(8)
     pixels, times = zip(*mien.read_frames(save_clip(tmp_path / name, frames)), strict=True)
-    assert max(map(difference, pixels, frames)) < 3
+    assert max(map(difference, pixels, frames, strict=False)) < 3
     assert times == pytest.approx(0.04 * np.arange(8))
 
 

@@ -7,9 +7,9 @@ import warnings
 
 import typer
 
+from mien._base.extras import MissingExtraError
 from mien.cli import data, demo, detect, evaluate, models, train
 from mien.cli.messages import report, show_warning
-from mien.extras import MissingExtraError
 
 app = typer.Typer(
     help="Detect objects and place landmarks on them, on a CPU.",

@@ -10,7 +10,7 @@ from mien.cli.messages import show_notices
 from mien.cli.outputs import check_not_input, output_paths
 
 if TYPE_CHECKING:
-    from mien.dataset import Dataset
+    from mien.formats.dataset import Dataset
 
 app = typer.Typer(help="Convert and inspect labelled datasets.", no_args_is_help=True)
 
@@ -84,7 +84,7 @@ def inspect(
         typer.echo(f"Drew {len(dataset):,} image(s) in {typer.format_filename(draw)}")
 
 
-def _summary(dataset: "Dataset") -> dict[str, str]:
+def _summary(dataset: Dataset) -> dict[str, str]:
     import numpy as np
 
     empty_count = sum(not len(labelled.points) for labelled in dataset)
@@ -107,12 +107,12 @@ def _summary(dataset: "Dataset") -> dict[str, str]:
     return summary
 
 
-def _draw_labels(dataset: "Dataset", folder: Path) -> None:
+def _draw_labels(dataset: Dataset, folder: Path) -> None:
     from rich.console import Console
     from rich.progress import track
 
-    from mien.drawing import draw
-    from mien.files import replacing
+    from mien._base.files import replacing
+    from mien.imaging.drawing import draw
 
     names = [
         labelled.image if isinstance(labelled.image, Path) else Path(f"sample-{index}")

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from mien._base.files import check_can_fill
 from mien.cli.options import MaxSize, MinSize, ScaleFactor, Threads
 from mien.cli.outputs import check_not_input
-from mien.files import check_can_fill
-from mien.tracking import SCAN_EVERY
+from mien.finding.tracking import SCAN_EVERY
 
 
 def detect(
@@ -70,7 +70,7 @@ def detect(
     from mien.cli.detect_job import Job
     from mien.cli.pictures import Pictures
     from mien.cli.records import check_output
-    from mien.finder import Finder
+    from mien.finding.finder import Finder
 
     landmarker = landmarker or ("bundled" if detector is None else "none")
     if landmarker.lower() == "none" == (detector or "").lower():

@@ -8,12 +8,12 @@ from itertools import count
 from pathlib import Path
 
 from mien import __version__
-from mien.batches import FILE_ERRORS, as_seen_from, without_frames
 from mien.cli.ledger import Task
 from mien.cli.pictures import Pictures, source_id
 from mien.cli.records import Record
-from mien.finder import Finder
-from mien.images import as_pixels
+from mien.finding.batches import FILE_ERRORS, as_seen_from, without_frames
+from mien.finding.finder import Finder
+from mien.imaging.images import as_pixels
 
 Done = tuple[Task, Record | Exception]
 
@@ -40,9 +40,9 @@ class Job:
         saved = self.pictures.save(pixels, faces, has_boxes, task.stem, source_id(task.real_path))
         return task, Record(task.path, faces, saved, {})
 
-    def do_video(self, task: Task, threads: int | None) -> Generator[Record | Exception, None, None]:
+    def do_video(self, task: Task, threads: int | None) -> Generator[Record | Exception]:
         """Yield a record for each frame that can be read, and then any error in reading."""
-        from mien.tracking.tracker import Tracker
+        from mien.finding.tracking.tracker import Tracker
         from mien.video.reading import read_frames
 
         tracker = Tracker._of(self.finder, self.scan_every, threads)

@@ -8,6 +8,8 @@ from functools import cache, lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 
+from mien._base.extras import MissingExtraError
+from mien._base.streaming import stream_on_threads
 from mien.cli.detect_job import Job
 from mien.cli.ledger import Ledger, Task, open_ledger
 from mien.cli.messages import report, show_notices
@@ -15,10 +17,8 @@ from mien.cli.outputs import check_not_input
 from mien.cli.pictures import Pictures, Stems, source_id
 from mien.cli.progress import Progress
 from mien.cli.records import Record, holds_frames, json_line, write_records
-from mien.extras import MissingExtraError
-from mien.images import IMAGE_SUFFIXES
-from mien.inputs import expand
-from mien.streaming import stream_on_threads
+from mien.imaging.images import IMAGE_SUFFIXES
+from mien.imaging.inputs import expand
 from mien.video import VIDEO_SUFFIXES, is_video, require_pyav
 
 
@@ -64,7 +64,7 @@ class _Work:
         if self.scheduler is None:
             results = stream_on_threads(self.job.do_photo, tasks, self.threads)
         else:
-            from mien.cluster import stream_on_cluster
+            from mien._base.cluster import stream_on_cluster
 
             results = stream_on_cluster(self.job.do_photo, tasks, self.scheduler, self.threads or 1)
         with closing(results):

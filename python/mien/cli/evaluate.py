@@ -9,8 +9,8 @@ import typer
 from mien.cli import messages
 from mien.cli.data import Category, ImageFolder, PtsBase, Source, Window, parse_window
 from mien.cli.options import MaxSize, MinSize, ScaleFactor, Threads
-from mien.detector import Detector
-from mien.landmarker import Landmarker
+from mien.detection.detector import Detector
+from mien.landmarks.landmarker import Landmarker
 
 if TYPE_CHECKING:
     from mien.evaluation import CropReport, DetectionReport, LandmarkReport
@@ -145,7 +145,7 @@ def _prepare_plots(folder: Path | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
 
-def _save_plots(report: "LandmarkReport | DetectionReport | CropReport", folder: Path | None) -> None:
+def _save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Path | None) -> None:
     if folder is not None:
         from mien.evaluation.plots import save_plots
 
@@ -153,7 +153,7 @@ def _save_plots(report: "LandmarkReport | DetectionReport | CropReport", folder:
         typer.echo(f"Wrote {names} in {typer.format_filename(folder)}", err=True)
 
 
-def _landmark_rows(summary: "Summary") -> dict[str, object]:
+def _landmark_rows(summary: Summary) -> dict[str, object]:
     rows = dict(summary)
     errors = {name: error for name, error in rows.pop("error_per_point").items() if error is not None}
     if len(errors) > _MOST_POINTS_SHOWN:
@@ -164,7 +164,7 @@ def _landmark_rows(summary: "Summary") -> dict[str, object]:
     return rows | {f"error of point {name}": error for name, error in errors.items()}
 
 
-def _detection_rows(summary: "Summary") -> dict[str, object]:
+def _detection_rows(summary: Summary) -> dict[str, object]:
     rows = dict(summary)
     if sampled := rows.pop("photos_sampled", None):
         rows["features_per_window"] = f"{_spelled(rows['features_per_window'])} (on {sampled} of the photos)"

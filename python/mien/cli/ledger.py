@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.cli.records import Record
-from mien.faces import Faces
+from mien.finding.results import Faces
 
 # In exclusive mode a second run is locked out, and the log needs no shared memory, which network drives lack.
 _SCHEMA = """

@@ -7,15 +7,16 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from mien import forests, stages
+from mien._base.files import replacing
+from mien._base.model import Arrays, kind_of, naming, read_container
 from mien.cli.outputs import check_not_input
-from mien.detector import BUNDLED as BUNDLED_DETECTOR
-from mien.detector import SHAPE_COLUMNS, Detector
-from mien.files import replacing
-from mien.landmarker import BUNDLED as BUNDLED_LANDMARKER
-from mien.landmarker import Landmarker
-from mien.leaf_codes import DEFAULT_LEAF_BYTES
-from mien.model import Arrays, kind_of, naming, read_container
+from mien.detection import classic as stages
+from mien.detection.detector import BUNDLED as BUNDLED_DETECTOR
+from mien.detection.detector import SHAPE_COLUMNS, Detector
+from mien.landmarks import forests
+from mien.landmarks.landmarker import BUNDLED as BUNDLED_LANDMARKER
+from mien.landmarks.landmarker import Landmarker
+from mien.landmarks.leaf_codes import DEFAULT_LEAF_BYTES
 
 ModelPath = Annotated[
     Path,
@@ -68,7 +69,7 @@ def inspect(
 
 
 def _draw_features(model: Detector | Landmarker, picture: Path, source: Path) -> None:
-    from mien.feature_pictures import draw_features
+    from mien.detection.feature_pictures import draw_features
 
     if not isinstance(model, Detector):
         raise ValueError(f"{source}: --draw shows a cascade's features, and this is a landmark model")
@@ -106,7 +107,7 @@ def _soft_facts(arrays: Arrays) -> dict[str, str]:
     columns, rows, judging, moving, looks, sides = arrays["stage_shapes"].reshape(-1, SHAPE_COLUMNS).T
     return {
         "stages": f"{len(rows)}, of a soft cascade",
-        "cells": " ".join(map("{}x{}".format, columns, rows)),
+        "cells": " ".join(map("{}x{}".format, columns, rows, strict=False)),
         "judging ferns": " ".join(map(str, judging)),
         "moving ferns": " ".join(map(str, moving)),
         "looks": " ".join(map(str, looks)),

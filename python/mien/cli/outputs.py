@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mien.files import replacing
+from mien._base.files import replacing
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -44,7 +44,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def save_jpeg(picture: "PIL.Image.Image", path: Path, comment: str = "") -> None:
+def save_jpeg(picture: PIL.Image.Image, path: Path, comment: str = "") -> None:
     with replacing(path, sole_writer=True) as scratch:
         # Subsampled colour would wash out lines that are one pixel wide.
         picture.save(scratch, "JPEG", quality=92, subsampling=0, comment=comment)

@@ -15,14 +15,14 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mien._base.extras import MissingExtraError
+from mien._base.files import replacing
 from mien.cli.outputs import folded, numbered_stem, save_jpeg
-from mien.extras import MissingExtraError
-from mien.files import replacing
-from mien.images import Pixels, as_pixels, read_comment
+from mien.imaging.images import Pixels, as_pixels, read_comment
 from mien.video import is_video
 
 if TYPE_CHECKING:
-    from mien.faces import Faces, TrackedFaces
+    from mien.finding.results import Faces, TrackedFaces
     from mien.video.reading import Frame
 
 _MARK = "mien detect "
@@ -52,18 +52,18 @@ class Pictures:
         return real_path.parent == folder and _source_of(real_path) not in (None, _FOREIGN)
 
     def save(
-        self, pixels: Pixels | None, faces: "Faces", has_boxes: bool, stem: str, source: str
+        self, pixels: Pixels | None, faces: Faces, has_boxes: bool, stem: str, source: str
     ) -> dict[str, Any]:
         """Return the files' names, for the JSON line. ``pixels`` may be None if there is nothing to show."""
         saved: dict[str, Any] = {}
         if self.draw and pixels is not None:
-            from mien.drawing import draw
+            from mien.imaging.drawing import draw
 
             saved["drawing"] = f"{stem}.jpg"
             picture = draw(pixels, faces.boxes if has_boxes else None, faces.points)
             save_jpeg(picture, self.draw / saved["drawing"], comment=_MARK + source)
         if self.crop:
-            from mien.alignment import align_faces
+            from mien.faces.alignment import align_faces
 
             crops = [] if pixels is None else list(align_faces(pixels, faces, self.crop_size))
             saved["crops"] = _save_crops(crops, self.crop, stem, source)
@@ -72,19 +72,19 @@ class Pictures:
     @contextmanager
     def video(
         self, has_boxes: bool, stem: str, source: str
-    ) -> Iterator[Callable[["Frame", "TrackedFaces"], dict[str, Any]]]:
+    ) -> Iterator[Callable[[Frame, TrackedFaces], dict[str, Any]]]:
         """Yield a `save` for the frames of a video. A video without frames leaves no drawing."""
         if not self.draw:
             yield lambda *_: {}
             return
-        from mien.drawing import draw
+        from mien.imaging.drawing import draw
         from mien.video.writing import writing_video
 
         path = self.draw / f"{stem}.mp4"
         with ExitStack() as stack:
             writer = cache(lambda: stack.enter_context(writing_video(path, _MARK + source)))
 
-            def save(frame: "Frame", faces: "TrackedFaces") -> dict[str, Any]:
+            def save(frame: Frame, faces: TrackedFaces) -> dict[str, Any]:
                 picture = draw(frame.pixels, faces if has_boxes else None, faces.points)
                 writer()(frame._replace(pixels=as_pixels(picture)))
                 return {"drawing": path.name}
@@ -123,7 +123,7 @@ def _source_of(path: Path) -> str | None:
         return None
     try:
         comment = _comment(path) if path.is_file() and not path.is_symlink() else ""
-    except (ValueError, OSError, MissingExtraError):
+    except ValueError, OSError, MissingExtraError:
         return _FOREIGN
     return comment.removeprefix(_MARK) if comment.startswith(_MARK) else _FOREIGN
 

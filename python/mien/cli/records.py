@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mien.faces import Faces
-from mien.files import check_can_write, write_pieces
-from mien.finder import Finder
+from mien._base.files import check_can_write, write_pieces
+from mien.finding.finder import Finder
+from mien.finding.results import Faces
 
 if TYPE_CHECKING:
-    from mien.dataset import LabelledImage
+    from mien.formats.dataset import LabelledImage
 
 _JSON_LINES = ".jsonl"
 _DIGITS = {"boxes": 2, "scores": 4, "points": 2, "confidences": 4, "angles": 2}
@@ -76,8 +76,8 @@ class _AsLabels:
     records: Iterable[Record]
     has_boxes: bool
 
-    def __iter__(self) -> Iterator["LabelledImage"]:
-        from mien.dataset import LabelledImage
+    def __iter__(self) -> Iterator[LabelledImage]:
+        from mien.formats.dataset import LabelledImage
 
         for path, faces, *_ in self.records:
             boxes, scores = (faces.boxes, faces.scores) if self.has_boxes else (None, None)

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
+from mien._base.files import check_can_write
+from mien._base.model import Model
 from mien.cli.data import Category, ImageFolder, PtsBase, Source
 from mien.cli.options import Threads
 from mien.cli.outputs import check_not_input
 from mien.cli.setting_options import given, with_settings
-from mien.detector import Detector
-from mien.files import check_can_write
-from mien.landmarker import Landmarker
-from mien.model import Model
+from mien.detection.detector import Detector
+from mien.landmarks.landmarker import Landmarker
 from mien.training.cascades import settings as cascade_settings
 from mien.training.landmarks import settings as landmark_settings
 

@@ -3,22 +3,20 @@
 Use ``from mien.compat.cv2 import CascadeClassifier`` or ``from mien.compat import cv2``.
 """
 
-from __future__ import annotations
-
 import operator
 import warnings
 from collections.abc import Sequence
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mien import _engine
-from mien.detector import Detector
+from mien._base.files import PathLike
+from mien._base.workers import thread_count
+from mien.detection.detector import Detector
 from mien.errors import ImageError, ModelError
-from mien.files import PathLike
-from mien.images import Pixels, as_pixels, describe_array
-from mien.threads import thread_count
+from mien.imaging.images import Pixels, as_pixels, describe_array
 
 # OpenCV accepts these as `flags` and ignores them.
 CASCADE_DO_CANNY_PRUNING = 1
@@ -29,8 +27,8 @@ CASCADE_DO_ROUGH_SEARCH = 8
 # So that ``except cv2.error`` catches what this module raises.
 error = ValueError
 
-Result: TypeAlias = NDArray[Any] | tuple[()]
-Size: TypeAlias = Sequence[int] | None
+type Result = NDArray[Any] | tuple[()]
+type Size = Sequence[int] | None
 
 _INT_MAX = 2**31 - 1
 _threads: int | None = None
@@ -189,7 +187,7 @@ def _size(name: str, size: Size) -> tuple[int, int]:
         return 0, 0
     try:
         width, height = (max(-_INT_MAX, min(operator.index(side), _INT_MAX)) for side in size)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must be two integers, width and height, got {size!r}") from None
     return width, height
 

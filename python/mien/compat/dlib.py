@@ -3,20 +3,18 @@
 Use ``from mien.compat import dlib``.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.boxes import restyle
+from mien._base.files import PathLike
 from mien.compat.dlib_geometry import RectangleLike, dpoint, edges, point, points, rectangle, rectangles
-from mien.detector import Detector
-from mien.files import PathLike
-from mien.images import as_pixels
-from mien.landmarker import Landmarker
+from mien.detection.detector import Detector
+from mien.imaging.images import as_pixels
+from mien.landmarks.boxes import restyle
+from mien.landmarks.landmarker import Landmarker
 
 __all__ = [
     "dpoint",

@@ -1,7 +1,5 @@
 """dlib's points and rectangles. Import them from ``mien.compat.dlib``."""
 
-from __future__ import annotations
-
 import math
 import operator
 from typing import Any, Protocol, Self

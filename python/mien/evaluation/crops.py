@@ -1,19 +1,17 @@
 """A detector as a classifier of whole crops."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.dataset import Floats, LabelledImage
-from mien.detector import Detector
+from mien._base.workers import map_on_threads
+from mien.detection.detector import Detector
 from mien.errors import DatasetError
 from mien.evaluation.curves import Curve, CurveReport, ratio
-from mien.images import Pixels, as_pixels, image_size
-from mien.parallel import map_on_threads
+from mien.formats.dataset import Floats, LabelledImage
+from mien.imaging.images import Pixels, as_pixels, image_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,7 +1,5 @@
 """Counts of right and wrong answers at every threshold, and the figures that follow from them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Self

@@ -1,7 +1,5 @@
 """How well a detector finds the labelled objects."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.dataset import Dataset, Floats, LabelledImage
-from mien.detector import Detector
+from mien._base.files import PathLike
+from mien._base.workers import map_on_threads
+from mien.detection.detector import Detector
 from mien.errors import DatasetError
 from mien.evaluation.crops import CropReport, are_crops, evaluate_crops
 from mien.evaluation.curves import CurveReport, ratio
 from mien.evaluation.matching import Matches, match_detections
-from mien.files import PathLike
+from mien.formats.dataset import Dataset, Floats, LabelledImage
 from mien.formats.labels import read_backgrounds, read_dataset
-from mien.images import ImageLike
-from mien.parallel import map_on_threads
+from mien.imaging.images import ImageLike
 
 COST_SAMPLE_SIZE = 8
 

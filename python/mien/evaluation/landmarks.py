@@ -1,7 +1,5 @@
 """How far a landmarker's points lie from the labelled ones."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.dataset import Dataset, Floats, LabelledImage
+from mien._base.files import PathLike
+from mien._base.workers import map_on_threads
 from mien.errors import DatasetError
 from mien.evaluation.point_errors import (
     Doubles,
@@ -18,11 +17,10 @@ from mien.evaluation.point_errors import (
     point_errors,
     weighted_mean,
 )
-from mien.files import PathLike
+from mien.formats.dataset import Dataset, Floats, LabelledImage
 from mien.formats.labels import read_dataset
 from mien.formats.labels.names import numbered_names
-from mien.landmarker import Landmarker
-from mien.parallel import map_on_threads
+from mien.landmarks.landmarker import Landmarker
 
 FAILURE_FRACTION = 0.08
 FAILURE_PIXELS = 5.0

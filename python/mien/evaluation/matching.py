@@ -1,7 +1,5 @@
 """Matching any detector's boxes to labelled ones, on arrays alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mien.boxes import as_boxes, move_boxes
-from mien.dataset import LabelledImage
 from mien.evaluation.curves import Curve
 from mien.evaluation.point_errors import Doubles
+from mien.formats.dataset import LabelledImage
+from mien.landmarks.boxes import as_boxes, move_boxes
 
 MATCH_IOU = 0.5
 ALIGNMENT_IOU = 0.3

@@ -1,7 +1,5 @@
 """Pictures of evaluation reports. This is the only module that needs Matplotlib."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from mien.dataset import LabelledImage
-from mien.drawing import draw
+from mien._base.files import PathLike, replacing
 from mien.evaluation.crops import CropReport
 from mien.evaluation.curves import CurveReport
 from mien.evaluation.detection import DetectionReport
 from mien.evaluation.landmarks import LandmarkReport
-from mien.files import PathLike, replacing
+from mien.formats.dataset import LabelledImage
+from mien.imaging.drawing import draw
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

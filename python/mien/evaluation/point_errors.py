@@ -1,16 +1,14 @@
 """The arithmetic of landmark error, on arrays alone."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Doubles: TypeAlias = NDArray[np.float64]
-NormaliserChoice: TypeAlias = str | Sequence[int | str] | None
+type Doubles = NDArray[np.float64]
+type NormaliserChoice = str | Sequence[int | str] | None
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The file formats of models and labels."""
+"""Labelled datasets, and their file formats."""

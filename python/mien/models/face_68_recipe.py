@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import mien
-from mien.boxes import move_boxes
+from mien.landmarks.boxes import move_boxes
 
 CARD = {
     "name": "face_68",

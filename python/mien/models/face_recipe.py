@@ -14,10 +14,10 @@ import numpy as np
 from PIL import Image
 
 import mien
+from mien._base.workers import map_on_threads
 from mien.evaluation.detection import without_objects
 from mien.formats.labels import read_backgrounds
-from mien.images import as_pixels
-from mien.parallel import map_on_threads
+from mien.imaging.images import as_pixels
 
 CARD = {
     "name": "face",

@@ -1,7 +1,5 @@
 """What a trainer tells its caller as it goes."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mien.model import Model
+    from mien._base.model import Model
 
 
 @dataclass(frozen=True)

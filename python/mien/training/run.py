@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from mien._base.files import PathLike, check_can_write, write_bytes
+from mien._base.model import Arrays, kind_of, naming, pack, read_card
+from mien._base.workers import map_on_threads, thread_count
 from mien._engine import Container
 from mien.errors import DatasetError, ImageError, ModelError
-from mien.files import PathLike, check_can_write, write_bytes
 from mien.formats.labels.problems import MOST_LISTED
-from mien.model import Arrays, kind_of, naming, pack, read_card
-from mien.parallel import map_on_threads
-from mien.threads import thread_count
 from mien.training.progress import Callback, Reporter, reporting
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ def setting(
     return field(default=default, metadata={"help": help, "within": within, "choices": choices})
 
 
-def choose(
+def choose[S](
     presets: Mapping[str, S], preset: str, changes: Mapping[str, Any], forced: Mapping[str, Any], by: str
 ) -> S:
     """Return a preset with checked changes, and with the values that an export format ``by`` forces."""

@@ -4,8 +4,8 @@ import numbers
 
 import numpy as np
 
-from mien.dataset import Dataset
-from mien.files import PathLike
+from mien._base.files import PathLike
+from mien.formats.dataset import Dataset
 from mien.formats.labels import read_dataset
 
 Validation = Dataset | PathLike | float | None

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mien.extras import import_extra
+from mien._base.extras import import_extra
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv"}

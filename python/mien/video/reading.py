@@ -1,7 +1,5 @@
 """The frames of a video file, as a player shows them."""
 
-from __future__ import annotations
-
 import struct
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -12,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from mien._base.files import PathLike
+from mien._base.workers import thread_count
 from mien.errors import ImageError
-from mien.files import PathLike
-from mien.images import MAX_PIXELS, Pixels
-from mien.threads import thread_count
+from mien.imaging.images import MAX_PIXELS, Pixels
 from mien.video import require_pyav
 
 if TYPE_CHECKING:
@@ -42,7 +40,7 @@ class Frame(NamedTuple):
     """In seconds from the start of the file."""
 
 
-def read_frames(path: PathLike, threads: int | None = None) -> Generator[Frame, None, None]:
+def read_frames(path: PathLike, threads: int | None = None) -> Generator[Frame]:
     """Yield the frames of a local video file. The next few are decoded while you work on one.
 
     Parameters
@@ -88,7 +86,7 @@ def _opened(path: PathLike) -> Iterator[InputContainer]:
             yield container
 
 
-def _frames(path: PathLike, threads: int) -> Generator[Frame, None, None]:
+def _frames(path: PathLike, threads: int) -> Generator[Frame]:
     with _opened(path) as container:
         from av.video.reformatter import VideoReformatter
 

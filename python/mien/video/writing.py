@@ -10,7 +10,7 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from mien.files import replacing
+from mien._base.files import replacing
 from mien.video.reading import Frame
 
 _TICK = Fraction(1, 90_000)

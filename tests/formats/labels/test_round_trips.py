@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import resources
-from mien.dataset import Dataset, LabelledImage
 from mien.errors import DatasetError
+from mien.formats.dataset import Dataset, LabelledImage
 from mien.formats.labels import check_writable, read_dataset, write_dataset
 
 SUFFIXES = [".json", ".xml", ".tps", ".csv"]

@@ -1,7 +1,7 @@
 // Detection from end to end, with either kind of cascade, at any roll.
 #pragma once
 
-#include "mien/cascade/clusters.hpp"
+#include "mien/cascade/classic/clusters.hpp"
 #include "mien/cascade/soft/classify.hpp"
 
 namespace mien {

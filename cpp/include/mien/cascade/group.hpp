@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "mien/cascade/box_index.hpp"
+#include "mien/geometry/box_index.hpp"
 #include "mien/image/pyramid.hpp"
 
 namespace mien {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "mien/core/container.hpp"
+#include "mien/geometry/similarity.hpp"
 #include "mien/image/grey.hpp"
-#include "mien/shape/similarity.hpp"
 
 namespace mien {
 

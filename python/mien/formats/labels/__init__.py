@@ -8,15 +8,15 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from mien.dataset import Dataset, LabelledImage
+from mien._base.files import PathLike, write_pieces
 from mien.errors import DatasetError
-from mien.files import PathLike, write_pieces
+from mien.formats.dataset import Dataset, LabelledImage
 from mien.formats.labels import arrays, coco, csv_table, imglab, pts, recognise, tps, vec
 from mien.formats.labels.backgrounds import read_backgrounds
 from mien.formats.labels.draft import Draft, Options, check_exists
 from mien.formats.labels.export import Export, Feature
 from mien.formats.labels.folders import list_images
-from mien.images import ImageLike
+from mien.imaging.images import ImageLike
 
 __all__ = [
     "WRITABLE_SUFFIXES",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mien.formats.labels.draft import Draft, ImageDraft, as_numbers
 from mien.formats.labels.problems import LabelError
-from mien.images import ImageLike, as_pixels
+from mien.imaging.images import ImageLike, as_pixels
 
 # The dimensions of one object's label. An image with several objects has one more.
 _OBJECT_DIMENSIONS = {"boxes": 1, "points": 2, "weights": 1}

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.files import PathLike
+from mien._base.files import PathLike
 from mien.formats.labels.draft import check_exists, checked_header
 from mien.formats.labels.folders import list_images
 from mien.formats.labels.image_finder import ImageFinder
 from mien.formats.labels.problems import LabelError, Problems
 from mien.formats.labels.text import listed_lines, read_text, unquoted
-from mien.images import IMAGE_SUFFIXES, ImageLike, as_pixels, describe_array
+from mien.imaging.images import IMAGE_SUFFIXES, ImageLike, as_pixels, describe_array
 
 
 def read_backgrounds(source: PathLike | Iterable[ImageLike]) -> list[Path | NDArray[Any]]:

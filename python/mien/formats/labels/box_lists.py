@@ -13,7 +13,7 @@ from pathlib import Path
 from mien.formats.labels.draft import Draft, ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, listed_lines, parse_count, parse_flag, read_text, unquoted
-from mien.images import IMAGE_SUFFIXES
+from mien.imaging.images import IMAGE_SUFFIXES
 
 _BOX_COLUMNS, _FDDB_COLUMNS, _WIDER_COLUMNS = 4, 6, 10
 _WIDER_INVALID = 7

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from mien.dataset import Floats, Specimen
+from mien.formats.dataset import Floats, Specimen
 from mien.formats.labels.draft import Draft, ImageDraft, as_numbers, checked_points
 from mien.formats.labels.export import Export, ExportedObject, decimals
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, parse_flag, read_text
-from mien.images import image_size
+from mien.imaging.images import image_size
 
 Entry = dict[str, Any]
 _VISIBLE = 2

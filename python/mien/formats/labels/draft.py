@@ -1,7 +1,5 @@
 """A dataset while it is being read. Readers parse; every check that formats share happens here."""
 
-from __future__ import annotations
-
 import errno
 import os
 import warnings
@@ -14,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.dataset import Dataset, Floats, LabelledImage, Specimen
+from mien.formats.dataset import Dataset, Floats, LabelledImage, Specimen
 from mien.formats.labels.image_finder import ImageFinder
 from mien.formats.labels.names import natural_order, numbered_names
 from mien.formats.labels.problems import LabelError, Problems
-from mien.images import SIDEWAYS, Header, image_size, read_header
+from mien.imaging.images import SIDEWAYS, Header, image_size, read_header
 
 # Beyond this, float32 cannot tell neighbouring pixels apart.
 MAX_COORDINATE = 2**24
@@ -241,7 +239,7 @@ def checked_header(image: Path | NDArray[Any]) -> Header:
 def as_numbers(values: object, what: str) -> NDArray[np.float64]:
     try:
         return np.array(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise LabelError(f"expected numbers for {what}, got {values!r:.80}") from None
 
 

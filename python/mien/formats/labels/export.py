@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mien.dataset import Floats, LabelledImage, Specimen
 from mien.errors import DatasetError
+from mien.formats.dataset import Floats, LabelledImage, Specimen
 
 
 class Feature(Enum):

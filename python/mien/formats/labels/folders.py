@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from mien.files import PathLike
+from mien._base.files import PathLike
 from mien.formats.labels.names import natural_order
 from mien.formats.labels.problems import LabelError
-from mien.images import IMAGE_SUFFIXES
+from mien.imaging.images import IMAGE_SUFFIXES
 
 
 def list_images(folder: PathLike) -> list[Path]:

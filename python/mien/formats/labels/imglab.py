@@ -17,7 +17,7 @@ from mien.formats.labels.export import Export, ExportedObject, spelled
 from mien.formats.labels.names import natural_order, numbered_names
 from mien.formats.labels.text import Numbers, parse_flag
 from mien.formats.labels.xml_tree import Element
-from mien.images import image_size
+from mien.imaging.images import image_size
 
 _BOX_KEYS = ("left", "top", "width", "height")
 _POINT_KEYS = ("x", "y")

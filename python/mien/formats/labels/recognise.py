@@ -10,7 +10,7 @@ from mien.formats.labels.folders import list_files
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import listed_lines, read_text
 from mien.formats.labels.xml_tree import parse_xml
-from mien.images import IMAGE_SUFFIXES
+from mien.imaging.images import IMAGE_SUFFIXES
 
 LIST_SUFFIXES = (".dat", ".txt", ".info", ".lst")
 

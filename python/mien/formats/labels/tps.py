@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mien.dataset import Specimen
 from mien.errors import DatasetError
+from mien.formats.dataset import Specimen
 from mien.formats.labels.draft import Draft, checked_points
 from mien.formats.labels.export import Export, ExportedObject, decimals
 from mien.formats.labels.names import numbered_names
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, filled_lines, parse_count, read_text
-from mien.images import image_size
+from mien.imaging.images import image_size
 
 _KEY = re.compile(r"[A-Z][A-Z0-9_]*")
 _CURVE_KINDS = ("CURVES", "OUTLINES")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien.features import Features
-from mien.images import Pixels
+from mien.imaging.features import Features
+from mien.imaging.images import Pixels
 from mien.training.cascades.settings import Settings
 
 Doubles = NDArray[np.float64]

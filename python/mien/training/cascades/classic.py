@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mien.detector import Detector
-from mien.errors import DatasetError
-from mien.features import enumerate_features
-from mien.images import Pixels
-from mien.model import Arrays, pack
-from mien.stages import (
+from mien._base.model import Arrays, pack
+from mien.detection.classic import (
     KIND,
     OPENCV_ARITHMETIC,
     OPENCV_DEFAULTS,
@@ -21,6 +17,10 @@ from mien.stages import (
     Stages,
     Tree,
 )
+from mien.detection.detector import Detector
+from mien.errors import DatasetError
+from mien.imaging.features import enumerate_features
+from mien.imaging.images import Pixels
 from mien.training.appearance import mean_picture
 from mien.training.cascades.boosting import BoostedStage, Windows, train_stage
 from mien.training.cascades.mining import Miner, Search

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mien import _engine
-from mien.detector import Detector
-from mien.images import Pixels
-from mien.parallel import map_on_threads
+from mien._base.workers import map_on_threads
+from mien.detection.detector import Detector
+from mien.imaging.images import Pixels
 from mien.training.cascades.scenes import Scene, join
 from mien.training.run import Run
 

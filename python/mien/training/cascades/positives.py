@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.images import Pixels
+from mien.imaging.images import Pixels
 from mien.training.appearance import looks_symmetric
 from mien.training.cascades.scenes import Scene
 from mien.training.cascades.settings import Settings

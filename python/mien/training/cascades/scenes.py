@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien.dataset import LabelledImage
-from mien.images import ImageLike, Pixels, as_pixels
+from mien.formats.dataset import LabelledImage
+from mien.imaging.images import ImageLike, Pixels, as_pixels
 from mien.training.run import Run
 
 Boxes = NDArray[np.float64]
@@ -40,14 +40,14 @@ class Scene:
     def is_filled_by(self, box: NDArray[Any]) -> bool:
         return bool(np.abs(box - (0, 0, *self.size)).max() < 1e-3)
 
-    def part(self, start: NDArray[Any], size: NDArray[Any]) -> "Scene":
+    def part(self, start: NDArray[Any], size: NDArray[Any]) -> Scene:
         pixels = self.pixels[start[1] : start[1] + size[1], start[0] : start[0] + size[0]]
         return self._moved(pixels, -start, np.ones(2))
 
-    def resized(self, size: NDArray[Any]) -> "Scene":
+    def resized(self, size: NDArray[Any]) -> Scene:
         return self._moved(_engine.resize(self.pixels, *size.tolist()), np.zeros(2), size / self.size)
 
-    def flipped(self, axis: int) -> "Scene":
+    def flipped(self, axis: int) -> Scene:
         """Mirror in x (axis 0) or y."""
         pixels = self.pixels[::-1] if axis else self.pixels[:, ::-1]
         if self._is_bare():
@@ -57,7 +57,7 @@ class Scene:
             each[:, axis] = self.size[axis] - each[:, axis] - each[:, axis + 2]
         return Scene(pixels, *boxes)
 
-    def _moved(self, pixels: Pixels, shift: NDArray[Any], scale: NDArray[Any]) -> "Scene":
+    def _moved(self, pixels: Pixels, shift: NDArray[Any], scale: NDArray[Any]) -> Scene:
         if self._is_bare():
             return Scene(pixels, self.objects, self.ignored)
         factors, offsets = np.concatenate([scale, scale]), (*shift, 0, 0)
@@ -86,10 +86,10 @@ def join(scenes: Sequence[Scene], axis: int) -> Scene:
     )
 
 
-def load_scenes(task: str, sources: Sequence["LabelledImage | ImageLike"], run: Run) -> list[Scene]:
+def load_scenes(task: str, sources: Sequence[LabelledImage | ImageLike], run: Run) -> list[Scene]:
     most_pixels = max(_LEAST_PIXELS, _PIXEL_BUDGET / max(len(sources), 1))
 
-    def load(source: "LabelledImage | ImageLike") -> Scene:
+    def load(source: LabelledImage | ImageLike) -> Scene:
         if isinstance(source, LabelledImage):
             boxes = source.object_boxes().astype(np.float64), source.ignored.astype(np.float64)
             scene = Scene(_engine.to_grey(as_pixels(source.image), 0), *boxes)

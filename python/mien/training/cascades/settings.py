@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from mien.features import KINDS
+from mien.imaging.features import KINDS
 from mien.training.settings import setting
 
 

@@ -4,18 +4,18 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from mien.dataset import Dataset, LabelledImage
-from mien.detector import Detector
+from mien._base.files import PathLike
+from mien.detection.classic import OPENCV_ARITHMETIC
+from mien.detection.detector import Detector
 from mien.errors import DatasetError
-from mien.features import check_window
-from mien.files import PathLike
+from mien.formats.dataset import Dataset, LabelledImage
 from mien.formats.labels import read_backgrounds, read_dataset
-from mien.images import ImageLike
-from mien.stages import OPENCV_ARITHMETIC
+from mien.imaging.features import check_window
+from mien.imaging.images import ImageLike
 from mien.training.cascades.classic import ClassicTrainer
 from mien.training.cascades.scenes import load_scenes
 from mien.training.cascades.settings import PRESETS, Settings, SoftSettings
@@ -25,7 +25,7 @@ from mien.training.progress import Callback
 from mien.training.run import running
 from mien.training.settings import choose
 
-Backgrounds: TypeAlias = "PathLike | Dataset | Iterable[ImageLike | LabelledImage] | None"
+type Backgrounds = "PathLike | Dataset | Iterable[ImageLike | LabelledImage] | None"
 
 _WHAT_XML_HOLDS = {"contrast_floor": float(OPENCV_ARITHMETIC["contrast_floor"]), "dense": False}
 _CLASSIC, _SOFT = ({each.name for each in fields(kind)} for kind in (Settings, SoftSettings))
@@ -129,7 +129,7 @@ def _counts(name: str, given: Any) -> list[int]:
 
 def _read_both(
     data: Dataset | PathLike, backgrounds: Backgrounds, reading: Mapping[str, Any]
-) -> tuple[Dataset, list["LabelledImage | ImageLike"]]:
+) -> tuple[Dataset, list[LabelledImage | ImageLike]]:
     """Check both before reporting either."""
     problems = []
     try:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien.dataset import Floats
-from mien.forests import Level
-from mien.images import Pixels
-from mien.landmarker import Landmarker
-from mien.leaf_codes import encode
+from mien.formats.dataset import Floats
+from mien.imaging.images import Pixels
+from mien.landmarks.forests import Level
+from mien.landmarks.landmarker import Landmarker
+from mien.landmarks.leaf_codes import encode
 from mien.training.landmarks.samples import Samples, as_complex
 from mien.training.landmarks.settings import Settings
 

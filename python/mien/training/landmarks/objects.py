@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien.dataset import Dataset, Floats, LabelledImage
-from mien.images import Pixels, as_pixels
+from mien.formats.dataset import Dataset, Floats, LabelledImage
+from mien.imaging.images import Pixels, as_pixels
 from mien.training.run import Run
 
 _MARGIN = 0.4
@@ -26,7 +26,7 @@ class Objects:
     sizes: NDArray[np.float64]  # (N, 2): the extent of unit coordinates in the photo
 
     @classmethod
-    def from_rows(cls, rows: list[tuple[Any, ...]]) -> "Objects":
+    def from_rows(cls, rows: list[tuple[Any, ...]]) -> Objects:
         crops, *columns = zip(*rows, strict=True)
         return cls(list(crops), *map(np.array, columns))
 
@@ -40,7 +40,7 @@ class Objects:
     def arrays(self) -> list[NDArray[Any]]:
         return [*self.crops, self.frames, self.shapes, self.weights]
 
-    def with_mirror_images(self, partners: NDArray[np.intp]) -> "Objects":
+    def with_mirror_images(self, partners: NDArray[np.intp]) -> Objects:
         """Follow each object by its mirror image, which is the same crop in a frame that runs leftwards."""
         x, y, width, height = self.frames.T
         frames = np.stack([x + width, y, -width, height], axis=1)

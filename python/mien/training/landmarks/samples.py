@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien.dataset import Floats
+from mien.formats.dataset import Floats
 from mien.training.landmarks.objects import Objects
 from mien.training.landmarks.settings import Settings
 

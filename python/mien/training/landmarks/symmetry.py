@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.dataset import Floats
+from mien.formats.dataset import Floats
 from mien.training.appearance import looks_symmetric
 from mien.training.landmarks.objects import Objects
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from mien.dataset import Dataset
+from mien._base.files import PathLike
 from mien.errors import DatasetError
 from mien.evaluation.point_errors import Normaliser, choose_normaliser, mean_error
-from mien.files import PathLike
-from mien.forests import Level, read_levels, with_levels
-from mien.formats.dlib_dat import DLIB_ARITHMETIC
+from mien.formats.dataset import Dataset
 from mien.formats.labels import read_dataset
-from mien.landmarker import Landmarker
-from mien.leaf_codes import check_leaf_bytes
+from mien.landmarks.dlib_dat import DLIB_ARITHMETIC
+from mien.landmarks.forests import Level, read_levels, with_levels
+from mien.landmarks.landmarker import Landmarker
+from mien.landmarks.leaf_codes import check_leaf_bytes
 from mien.training.landmarks.level import LevelGrower
 from mien.training.landmarks.objects import Objects, has_points, load_objects
 from mien.training.landmarks.samples import Samples, completed_shapes, draw_samples, samples_from_mean

@@ -3,7 +3,7 @@
 
 #include "mien/cascade/soft/look.hpp"
 #include "mien/cascade/soft/scan.hpp"
-#include "mien/cascade/suppress.hpp"
+#include "mien/geometry/suppress.hpp"
 #include "mien/image/grey.hpp"
 #include "mien/image/levels.hpp"
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.soft_stages import BYTE_BIAS, LEAVES, Bytes, Ferns, Frame
+from mien.detection.soft import BYTE_BIAS, LEAVES, Bytes, Ferns, Frame
 from mien.training.cascades.boosting import gentle_leaves
 from mien.training.cascades.soft.search import FernSearch
 

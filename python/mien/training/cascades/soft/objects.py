@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien.images import Pixels
-from mien.parallel import map_on_threads
-from mien.soft_stages import Frame, SoftStages
+from mien._base.workers import map_on_threads
+from mien.detection.soft import Frame, SoftStages
+from mien.imaging.images import Pixels
 from mien.training.cascades.scenes import Scene
 from mien.training.cascades.soft.variation import BLURRED_SHARE, blur, relight
 
@@ -32,11 +32,11 @@ class Sighting(NamedTuple):
     facing: int = 0
     """1 if it faces right, -1 if left, and otherwise 0."""
 
-    def mirrored(self) -> "Sighting":
+    def mirrored(self) -> Sighting:
         pose = self.pose * (-1, 1, 1, -1, 1) + (self.pixels.shape[1], 0, 0, 0, 0)
         return Sighting(self.pixels[:, ::-1].copy(), pose, self.share, -self.facing)
 
-    def shrunk(self) -> "Sighting":
+    def shrunk(self) -> Sighting:
         """Without the detail that no patch can hold."""
         height, width = np.array(self.pixels.shape) // 2
         if self.pose[2] < _LARGEST or min(width, height) < 1:
@@ -44,7 +44,7 @@ class Sighting(NamedTuple):
         half = _engine.resize(self.pixels[: 2 * height, : 2 * width], width, height)
         return self._replace(pixels=half, pose=self.pose * (0.5, 0.5, 0.5, 1, 1)).shrunk()
 
-    def part(self, start: NDArray[Any], end: NDArray[Any]) -> "Sighting":
+    def part(self, start: NDArray[Any], end: NDArray[Any]) -> Sighting:
         left, top = np.clip(start, 0, np.array(self.pixels.shape[::-1]) - 1).astype(int)
         right, bottom = np.maximum(np.ceil(end), (left + 1, top + 1)).astype(int)
         return self._replace(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.soft_stages import BYTE_BIAS, TEST_BYTES, ZERO_PLANE, Bytes, Frame, cells_across
+from mien.detection.soft import BYTE_BIAS, TEST_BYTES, ZERO_PLANE, Bytes, Frame, cells_across
 
 # The shares of new tests whose second cell is: none; near the first; anywhere in its plane; its mirror image;
 # in another channel at its place; anywhere at all.

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.detector import SOFT_KIND, Detector
+from mien._base.model import pack
+from mien._base.workers import map_on_threads
+from mien.detection.detector import SOFT_KIND, Detector
+from mien.detection.soft import FERNS_PER_CHECK, Ferns, Frame, SoftStage, SoftStages
 from mien.errors import DatasetError
 from mien.evaluation.matching import iou
-from mien.images import Pixels
-from mien.model import pack
-from mien.parallel import map_on_threads
-from mien.soft_stages import FERNS_PER_CHECK, Ferns, Frame, SoftStage, SoftStages
+from mien.imaging.images import Pixels
 from mien.training.appearance import looks_symmetric, mean_picture
 from mien.training.cascades.mining import Mined, Miner, Search
 from mien.training.cascades.positives import choose_window, plain_windows

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien import _engine
-from mien.images import Pixels
+from mien.imaging.images import Pixels
 
 BLURRED_SHARE = 0.15
 

@@ -1,0 +1,1 @@
+"""What every other package stands on: files, workers, optional packages and the model container."""

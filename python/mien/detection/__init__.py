@@ -1,0 +1,1 @@
+"""The detector, and the arrays of each kind of cascade."""

@@ -1,0 +1,192 @@
+"""Reading OpenCV's cascades, in both of its XML layouts."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from mien._engine import Container
+from mien.detection.classic import (
+    FEATURE_TYPES,
+    OPENCV_ARITHMETIC,
+    OPENCV_DEFAULTS,
+    RECTS_PER_FEATURE,
+    SUBSET_WORDS,
+    Feature,
+    Node,
+    Rect,
+    Stage,
+    Stages,
+    Tree,
+)
+from mien.errors import ModelError
+
+MAX_BYTES = 2**27
+T = TypeVar("T")
+
+
+def read_cascade(path: Path) -> Container:
+    if path.stat().st_size > MAX_BYTES:
+        raise ModelError(f"over the limit of {MAX_BYTES:,} bytes")
+    root = _parse(path.read_bytes().lstrip())
+    if root.tag != "opencv_storage" or not len(root):
+        raise ModelError(f"not an OpenCV cascade: expected a filled <opencv_storage>, found <{root.tag:.60}>")
+    stages = _old_layout(root[0]) if root[0].find("size") is not None else _new_layout(root[0])
+    card = {"imported_from": "opencv", "source": path.name, "box_style": "opencv"}
+    return stages.pack(card, OPENCV_ARITHMETIC | OPENCV_DEFAULTS)
+
+
+def _parse(data: bytes) -> Element:
+    def refuse_definitions(*_: object) -> None:
+        raise ValueError("a cascade has no DOCTYPE definitions")
+
+    # ElementTree's own parser expands entities and default attributes, with which a small file fills memory.
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse_definitions
+    try:
+        parser.Parse(data, True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise ModelError(f"truncated or malformed XML: {error}") from None
+    return builder.close()
+
+
+def _child(parent: Element, tag: str) -> Element:
+    child = parent.find(tag)
+    if child is None:
+        raise ModelError(f"<{tag}> is missing")
+    return child
+
+
+def _numbers(element: Element, count: int | None = None) -> list[float]:
+    try:
+        numbers = list(map(float, (element.text or "").split()))
+    except ValueError as error:
+        raise ModelError(f"<{element.tag}>: {error}") from None
+    if count is not None and len(numbers) != count:
+        raise ModelError(f"<{element.tag}> holds {len(numbers)} numbers, expected {count}")
+    return numbers
+
+
+def _number(parent: Element, tag: str) -> float:
+    return _numbers(_child(parent, tag), 1)[0]
+
+
+def _whole(number: float, limit: int = 2**31) -> int:
+    if not (number.is_integer() and -(2**31) <= number < limit):
+        raise ModelError(f"expected a 32-bit integer, got {number}")
+    return int(number)
+
+
+def _each[T](name: str, items: Iterable[Element], read: Callable[[Element], T]) -> list[T]:
+    """Read a list, saying in any error which item it was."""
+    values: list[T] = []
+    try:
+        for item in items:
+            values.append(read(item))
+    except ModelError as error:
+        raise ModelError(f"{name} {len(values)}: {error}") from None
+    return values
+
+
+def _rect(numbers: list[float]) -> Rect:
+    return _whole(numbers[0]), _whole(numbers[1]), _whole(numbers[2]), _whole(numbers[3])
+
+
+def _haar_feature(feature: Element) -> Feature:
+    rows = [_numbers(rect, 5) for rect in _child(feature, "rects")]
+    if not 1 <= len(rows) <= RECTS_PER_FEATURE:
+        raise ModelError(f"has {len(rows)} rectangles, expected 1 to {RECTS_PER_FEATURE}")
+    tilted = feature.find("tilted") is not None and _number(feature, "tilted") != 0
+    return Feature([_rect(row) for row in rows], [row[4] for row in rows], tilted)
+
+
+def _lbp_feature(feature: Element) -> Feature:
+    return Feature([_rect(_numbers(_child(feature, "rect"), 4))])
+
+
+def _new_layout(cascade: Element) -> Stages:
+    stage_type, feature_type = (
+        (_child(cascade, tag).text or "").strip().strip('"') for tag in ("stageType", "featureType")
+    )
+    if stage_type != "BOOST" or feature_type.lower() not in FEATURE_TYPES:
+        raise ModelError(
+            f"a {stage_type} cascade of {feature_type} features; only BOOST with HAAR or LBP is supported"
+        )
+    is_haar = feature_type.lower() == "haar"
+    per_node = 4 if is_haar else 3 + SUBSET_WORDS
+
+    def read_tree(tree: Element) -> Tree:
+        numbers = _numbers(_child(tree, "internalNodes"))
+        if not numbers or len(numbers) % per_node:
+            raise ModelError(
+                f"<internalNodes> holds {len(numbers)} numbers, expected {per_node} for each node"
+            )
+        nodes = []
+        for first in range(0, len(numbers), per_node):
+            left, right, feature, *test = numbers[first : first + per_node]
+            words = test if is_haar else [_whole(word, 2**32) for word in test]
+            nodes.append(Node(_whole(left), _whole(right), _whole(feature), words))
+        return Tree(nodes, _numbers(_child(tree, "leafValues"), len(nodes) + 1))
+
+    def read_stage(stage: Element) -> Stage:
+        return Stage(
+            _number(stage, "stageThreshold"), _each("tree", _child(stage, "weakClassifiers"), read_tree)
+        )
+
+    stages = _each("stage", _child(cascade, "stages"), read_stage)
+    if cascade.find("stageNum") is not None and _number(cascade, "stageNum") != len(stages):
+        raise ModelError(
+            f"<stageNum> is {_number(cascade, 'stageNum'):g}, but there are {len(stages)} stages"
+        )
+    features = _each("feature", _child(cascade, "features"), _haar_feature if is_haar else _lbp_feature)
+    window = _whole(_number(cascade, "width")), _whole(_number(cascade, "height"))
+    return Stages(window, feature_type.lower(), features, _with_plain_stumps(stages))
+
+
+def _old_layout(cascade: Element) -> Stages:
+    features: list[Feature] = []
+
+    def read_tree(tree: Element) -> Tree:
+        leaves: list[float] = []
+
+        def read_child(node: Element, side: str) -> int:
+            if node.find(f"{side}_val") is None:
+                return _whole(_number(node, f"{side}_node"))
+            leaves.append(_number(node, f"{side}_val"))
+            return 1 - len(leaves)
+
+        def read_node(node: Element) -> Node:
+            features.append(_haar_feature(_child(node, "feature")))
+            return Node(
+                read_child(node, "left"),
+                read_child(node, "right"),
+                len(features) - 1,
+                [_number(node, "threshold")],
+            )
+
+        nodes = _each("node", tree, read_node)
+        if len(leaves) != len(nodes) + 1:
+            raise ModelError(f"has {len(nodes)} nodes but {len(leaves)} leaves")
+        return Tree(nodes, leaves)
+
+    def read_stage(stage: Element) -> Stage:
+        return Stage(_number(stage, "stage_threshold"), _each("tree", _child(stage, "trees"), read_tree))
+
+    width, height = map(_whole, _numbers(_child(cascade, "size"), 2))
+    return Stages((width, height), "haar", features, _each("stage", _child(cascade, "stages"), read_stage))
+
+
+def _with_plain_stumps(stages: list[Stage]) -> list[Stage]:
+    """In a file of stumps alone, OpenCV takes leaf 0 as left and leaf 1 as right, whichever way they are named."""
+    if all(len(tree.nodes) == 1 for stage in stages for tree in stage.trees):
+        for stage in stages:
+            for tree in stage.trees:
+                node = tree.nodes[0]
+                if (node.left, node.right) != (0, -1) and {node.left, node.right} <= {0, -1}:
+                    tree.nodes[0] = node._replace(left=0, right=-1)
+    return stages

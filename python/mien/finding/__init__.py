@@ -1,0 +1,1 @@
+"""From images to objects and their points: single images, batches and tracking."""

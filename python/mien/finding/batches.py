@@ -1,0 +1,95 @@
+"""Finding the faces in many images."""
+
+import operator
+import os
+from collections.abc import Generator, Iterable
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from mien._base.files import PathLike
+from mien._base.streaming import stream_on_executor, stream_on_threads
+from mien._base.workers import thread_count
+from mien.detection.detector import Detector
+from mien.errors import ImageError
+from mien.finding.finder import Finder
+from mien.finding.results import Faces
+from mien.imaging.inputs import expand
+from mien.landmarks.landmarker import Landmarker
+
+FILE_ERRORS = (ImageError, OSError)
+"""What one bad file raises. Any other error would be raised by every file."""
+
+
+class Outcome(NamedTuple):
+    """One file's faces, or else the reason why it could not be read."""
+
+    path: PathLike
+    faces: Faces | None
+    error: Exception | None
+
+
+def find_faces_in(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    executor: Executor | None = None,
+    in_flight: int | None = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    scale_factor: float | None = None,
+    min_score: float | None = None,
+    angles: Iterable[float] | None = None,
+    detector: Detector | PathLike | None = None,
+    landmarker: Landmarker | PathLike | None = None,
+    threads: int | None = None,
+) -> Generator[Outcome]:
+    """Run `find_faces` on many files at once, and yield their outcomes in order, as they are asked for.
+
+    Parameters
+    ----------
+    paths : iterable of paths, or one folder or glob pattern
+        An iterable may be endless.
+    executor : concurrent.futures.Executor, optional
+        Threads, processes or a cluster, which is left running. The default is a thread for each core.
+    in_flight : int, optional
+        The most files that are taken ahead. The default is four for each core of this machine; raise it for
+        a larger cluster.
+    min_size, max_size, scale_factor, min_score, angles, detector, landmarker
+        As in `find_faces`.
+    threads : int, optional
+        In all. With an executor, for each file, and then 1 by default.
+
+    Yields
+    ------
+    Outcome
+        ``path, faces, error``. A file that cannot be read has an error and no faces, and the rest go on.
+    """
+    if in_flight is not None and operator.index(in_flight) < 1:
+        raise ValueError(f"in_flight must be at least 1, got {in_flight}")
+    threads = thread_count(1 if executor and threads is None else threads)
+    finder = Finder.of(detector, landmarker, min_size, max_size, scale_factor, min_score, angles)
+    work = partial(_outcome, finder, Path.cwd())
+    if isinstance(paths, str | os.PathLike):
+        paths = expand(paths)
+    if executor is None:
+        return stream_on_threads(work, paths, threads, in_flight)
+    return stream_on_executor(work, paths, executor, threads, in_flight)
+
+
+def _outcome(finder: Finder, working_folder: Path, path: PathLike, threads: int) -> Outcome:
+    try:
+        return Outcome(path, finder.find(as_seen_from(working_folder, path), threads), None)
+    except FILE_ERRORS as error:
+        return Outcome(path, None, without_frames(error))
+
+
+def as_seen_from(working_folder: Path, path: PathLike) -> PathLike:
+    """Keep the meaning of a relative path on a worker that has another working folder."""
+    return path if Path.cwd() == working_folder else working_folder / path
+
+
+def without_frames(error: Exception) -> Exception:
+    """An error that is kept would keep a half-decoded image alive through its traceback."""
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)

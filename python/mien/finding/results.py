@@ -1,0 +1,72 @@
+"""The faces of one image."""
+
+import os
+import weakref
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from mien.imaging.images import ImageLike
+
+
+class Origin:
+    """The way back to an image, for showing results on it. It never keeps pixels alive."""
+
+    __slots__ = ("_image", "_path", "size")
+
+    def __init__(self, image: ImageLike | None, size: tuple[int, int]) -> None:
+        self.size = size
+        self._path: str | None = None
+        self._image: weakref.ref[Any] | None = None
+        if isinstance(image, np.ndarray) or not isinstance(image, str | os.PathLike):
+            self._image = None if image is None else weakref.ref(image)
+        else:
+            self._path = os.path.abspath(image)  # noqa: PTH100 - several times faster
+
+    @property
+    def image(self) -> ImageLike | None:
+        """The file's path, or the image in memory for as long as something else holds it."""
+        return self._image() if self._image else self._path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Origin, (self._path, self.size)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Faces:
+    """What `find_faces` found, best first, in the coordinates of the image as a viewer shows it."""
+
+    boxes: NDArray[np.float32]
+    """(N, 4): x, y, width, height."""
+    scores: NDArray[np.float32]
+    """(N,): the detector's; higher is surer."""
+    points: NDArray[np.float32]
+    """(N, P, 2): x, y. P is 68 for the bundled landmarker, and 0 without one."""
+    confidences: NDArray[np.float32]
+    """(N,): how far to trust each face's points, from 0 to 1. NaN without a landmarker."""
+    angles: NDArray[np.float32]
+    """(N,): the detector's roll in degrees, anticlockwise."""
+    origin: Origin | None = field(default=None, kw_only=True)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self)}, with {self.points.shape[1]} points each>"
+
+    def _repr_png_(self) -> bytes | None:
+        """What Jupyter shows."""
+        from mien.imaging.drawing import preview_png
+
+        return preview_png(self.origin, self.boxes, self.points) if self.origin else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrackedFaces(Faces):
+    """What a `Tracker` found in one frame. Each score is from the last frame in which the detector was asked."""
+
+    ids: NDArray[np.int64]
+    """(N,): the same for a face in every frame, for as long as it is followed."""

@@ -1,0 +1,1 @@
+"""Reading images, integral images, rectangle features and drawing."""

@@ -1,0 +1,51 @@
+"""From the files, folders and patterns that a user names to the files that they stand for."""
+
+import glob
+import os
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from mien._base.files import PathLike
+from mien.imaging.images import IMAGE_SUFFIXES
+
+OnError = Callable[[OSError], None]
+
+
+def expand(
+    source: PathLike, suffixes: Collection[str] = IMAGE_SUFFIXES, on_error: OnError | None = None
+) -> Iterator[Path]:
+    """Yield the files in a folder at any depth, those that a glob pattern matches, or else ``source`` itself.
+
+    Only a file that is named outright may have any suffix. A folder or pattern without files is an error.
+    ``on_error`` hears of the folders that cannot be read, which otherwise raise.
+    """
+    name = os.fspath(source)
+    if os.path.isdir(name):  # noqa: PTH112 - Path.is_dir raises for a long name
+        matches, complaint = [name], "the folder holds no images"
+    elif glob.escape(name) != name and not os.path.lexists(name):
+        matches, complaint = glob.glob(name, recursive=True), "the pattern matches no images"  # noqa: PTH207
+    else:
+        yield Path(name)
+        return
+    is_empty = True
+    for path in _files_among(matches, suffixes, on_error):
+        is_empty = False
+        yield path
+    if is_empty:
+        raise ValueError(f"{name}: {complaint}")
+
+
+def _files_among(matches: list[str], suffixes: Collection[str], on_error: OnError | None) -> Iterator[Path]:
+    from mien.formats.labels.folders import walk_files
+    from mien.formats.labels.names import natural_order
+
+    # A pattern such as photos/** matches a folder and also what is in it.
+    walked: set[Path] = set()
+    for path in map(Path, natural_order(matches)):
+        if walked and not walked.isdisjoint(path.parents):
+            continue
+        if path.is_dir():
+            walked.add(path)
+            yield from walk_files(path, suffixes, on_error)
+        elif path.suffix.lower() in suffixes:
+            yield path

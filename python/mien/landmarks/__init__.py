@@ -1,0 +1,1 @@
+"""The landmarker, and the arrays of its forests."""

@@ -1,0 +1,116 @@
+"""Leaves as 4-bit codes along a level's principal directions. cpp/include/mien/shape/model.hpp has the layout."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mien.landmarks.forests import Level
+
+DEFAULT_LEAF_BYTES = 56
+MAX_DECODED_BYTES = 2**31
+_MIDDLE = 7.5
+_SHIFTS = np.array([0, 4, 8, 12], np.uint16)[:, None]
+_UNIT_LENGTH = 32767
+
+
+def check_leaf_bytes(leaf_bytes: int) -> None:
+    if not 16 <= leaf_bytes <= 1024:
+        raise ValueError(f"leaf_bytes must be 16 to 1024, got {leaf_bytes}")
+
+
+def check_decodable(levels: Sequence[Level]) -> None:
+    """A code of 16 bytes can stand for thousands of points, so a small model can be too large to decode."""
+    size = sum(
+        len(level.splits) * 2**level.depth * level.constants.nbytes
+        for level in levels
+        if level.constants is not None
+    )
+    if size > MAX_DECODED_BYTES:
+        raise ValueError(
+            f"the leaves cannot be decoded: {size:,} bytes are over the limit of {MAX_DECODED_BYTES:,}"
+        )
+
+
+def encode_levels(levels: Sequence[Level], leaf_bytes: int) -> list[Level]:
+    """Code the leaves in at most ``leaf_bytes`` each, on average."""
+    check_leaf_bytes(leaf_bytes)
+    # Sizes go in steps of 16. Early levels gain most from the larger one.
+    larger = len(levels) * (leaf_bytes % 16) // 16
+    sizes = [leaf_bytes // 16 * 16 + 16 * (index < larger) for index in range(len(levels))]
+    check_decodable([level for level, size in zip(levels, sizes, strict=True) if level.code_bytes > size])
+    return [encode(level, size) for level, size in zip(levels, sizes, strict=True)]
+
+
+def encode(level: Level, leaf_bytes: int) -> Level:
+    if 0 < level.code_bytes <= leaf_bytes or not len(level.splits):
+        return level
+    leaves = decode(level).astype(np.float64)
+    # Every tree contributes one leaf, so what a tree's leaves share can move into one constant.
+    centres = np.median(leaves, axis=1, keepdims=True)
+    rows = (leaves - centres).reshape(-1, leaves.shape[2])
+    words = min(leaf_bytes, 16 * -(-(rows.shape[1] + 4) // 32)) // 2
+    directions = _principal_directions(rows, 4 * (words - 1))
+    coefficients = rows @ directions.T
+    # Halfway to equal spreads: weak directions keep some bits, strong ones keep most.
+    spreads = np.abs(coefficients).mean(axis=0) ** 0.7
+    spreads = np.maximum(spreads, spreads.max() * 1e-3 + 1e-12)
+    scaled = coefficients / spreads
+    steps = _best_steps(scaled)
+    # The engine adds 8 bits of codes x multipliers in 32 bits.
+    unit = max(steps.max() / 32000, steps.reshape(len(leaves), -1).max(axis=1).sum() / 2**23, 1e-20)
+    multipliers = np.rint(steps / unit)
+    codes = _round(scaled, multipliers * unit).astype(np.uint16)
+    packed = np.bitwise_or.reduce(_by_word(codes, words) << _SHIFTS, axis=1)
+    packed[:, -1] = multipliers[:, 0]
+    pairs = _by_word(np.rint(directions.T * _UNIT_LENGTH), words).reshape(-1, 2 * words, 2).swapaxes(0, 1)
+    return level._replace(
+        leaves=None,
+        codes=packed.view(np.uint8).reshape(*leaves.shape[:2], -1),
+        scales=_by_word(spreads[None] * unit, words).ravel().astype(np.float32),
+        directions=pairs.astype(np.int16),
+        constants=centres.sum(axis=(0, 1)).astype(np.float32),
+    )
+
+
+def decode(level: Level) -> NDArray[np.float32]:
+    """Return a level's leaves as whole shapes."""
+    if level.leaves is not None:
+        return level.leaves
+    assert not (
+        level.codes is None or level.scales is None or level.directions is None or level.constants is None
+    )
+    packed = level.codes.view(np.uint16)
+    codes = (packed[:, :, None] >> _SHIFTS & 15).reshape(*packed.shape[:2], len(level.scales))
+    coefficients = (codes - _MIDDLE) * packed[..., -1:].view(np.int16) * level.scales
+    directions = level.directions.swapaxes(1, 2).reshape(len(level.scales), -1) / _UNIT_LENGTH
+    return np.asarray(coefficients @ directions + level.constants / max(len(packed), 1), np.float32)
+
+
+def _principal_directions(rows: NDArray[Any], count: int) -> NDArray[Any]:
+    # The longest leaves are the ones that few samples reach, so they get no more say than the rest.
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    evened = rows / np.maximum(lengths, np.median(lengths) + 1e-30)
+    if len(evened) < evened.shape[1]:
+        return np.linalg.svd(evened, full_matrices=False)[2][:count]
+    return np.linalg.eigh(evened.T @ evened)[1].T[::-1][:count]
+
+
+def _round(values: NDArray[Any], steps: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.rint(values / np.maximum(steps, 1e-30) + _MIDDLE).clip(0, 15))
+
+
+def _best_steps(values: NDArray[Any]) -> NDArray[Any]:
+    """Choose each row's step by trial. A step that clips the largest value often serves the others better."""
+    trials = [
+        np.abs(values).max(axis=1, keepdims=True) / _MIDDLE * share for share in np.linspace(0.75, 1.05, 7)
+    ]
+    errors = [np.square((_round(values, steps) - _MIDDLE) * steps - values).sum(axis=1) for steps in trials]
+    return np.asarray(np.array(trials)[np.argmin(errors, axis=0), np.arange(len(values))])
+
+
+def _by_word(columns: NDArray[Any], words: int) -> NDArray[Any]:
+    """Deal (N, directions) into (N, 4, words), leaving the last word zero for the multiplier."""
+    padded = np.pad(columns, ((0, 0), (0, 4 * words - columns.shape[1])))
+    return np.ascontiguousarray(padded.reshape(-1, words, 4).swapaxes(1, 2))
