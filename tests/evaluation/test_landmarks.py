@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import resources
+from mien._base.point_names import numbered_names
 from mien.errors import DatasetError
 from mien.evaluation import evaluate_landmarker
 from mien.evaluation.point_errors import choose_normaliser, mean_error
 from mien.formats.labels import read_dataset
-from mien.formats.labels.names import numbered_names
 
 SHAPE = np.array([[0, 0], [0.3, 0], [0, 0.4]])
 EXACT = SHAPE * 100

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien._base.workers import map_on_threads
-from mien.detection.detector import Detector
 from mien.errors import DatasetError
 from mien.evaluation.curves import Curve, CurveReport, ratio
 from mien.formats.dataset import Floats, LabelledImage
 from mien.imaging.images import Pixels, as_pixels, image_size
+lazy from mien.detection.detector import Detector
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +28,14 @@ class CropReport(CurveReport):
         Where each crop was cut from ``images``.
     images : tuple of LabelledImage
         The dataset's, then the backgrounds.
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[[175, 115, 175, 215]])
+    >>> wall = np.zeros((40, 40), np.uint8)
+    >>> report = mien.evaluate_detector(mien.Detector.load(), data, backgrounds=[wall], crops=True)
+    >>> report.is_object.tolist(), report.true_negatives
+    ([True, False], 1)
     """
 
     scores: Floats
@@ -86,8 +94,9 @@ def evaluate_crops(
     def classify(labelled: LabelledImage, threads_each: int) -> tuple[Floats, Floats]:
         pixels = as_pixels(labelled.image)
         is_negative = not len(labelled.points) and not len(labelled.ignored)
-        whole = np.array([[0, 0, pixels.shape[1], pixels.shape[0]]], np.float32)
-        boxes = whole if is_negative else labelled.object_boxes()
+        boxes = (
+            np.array([[0, 0, *image_size(pixels)]], np.float32) if is_negative else labelled.object_boxes()
+        )
         crops = [_cut(pixels, box, labelled.origin) for box in boxes]
         return boxes, detector.classify(crops, threads_each).scores
 

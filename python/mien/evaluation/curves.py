@@ -25,6 +25,12 @@ class Curve:
     true_positives, false_positives : (K,) arrays
     object_count : int
         How many objects there are to find.
+
+    Examples
+    --------
+    >>> curve = Curve.from_scores([0.9, 0.8, 0.7], hits=[True, False, True], object_count=4)
+    >>> curve.recall_at(0), curve.recall_at(1), curve.threshold_at(1)
+    (0.25, 0.5, 0.7)
     """
 
     thresholds: NDArray[np.float64]
@@ -46,7 +52,7 @@ class Curve:
 
     @property
     def precisions(self) -> NDArray[np.float64]:
-        """1 where nothing is accepted."""
+        """The precision at each threshold, which is 1 where nothing is accepted."""
         accepted = self.true_positives + self.false_positives
         return np.where(accepted > 0, self.true_positives / accepted.clip(min=1), 1.0)
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from mien._base.files import PathLike
 from mien._base.workers import map_on_threads
-from mien.detection.detector import Detector
 from mien.errors import DatasetError
 from mien.evaluation.crops import CropReport, are_crops, evaluate_crops
 from mien.evaluation.curves import CurveReport, ratio
@@ -20,6 +19,7 @@ from mien.evaluation.matching import Matches, match_detections
 from mien.formats.dataset import Dataset, Floats, LabelledImage
 from mien.formats.labels import read_backgrounds, read_dataset
 from mien.imaging.images import ImageLike
+lazy from mien.detection.detector import Detector
 
 COST_SAMPLE_SIZE = 8
 
@@ -36,6 +36,13 @@ class DetectionReport(CurveReport):
         Every candidate and true box, with its index in ``images``.
     images : tuple of LabelledImage
         The dataset's, then the backgrounds.
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[[175, 115, 175, 215]])
+    >>> report = mien.evaluate_detector(mien.Detector.load(), data)
+    >>> report.true_positives, report.misses, report.recall_at(0)
+    (1, 0, 1.0)
     """
 
     matches: Matches
@@ -92,6 +99,12 @@ def evaluate_detector(
     Returns
     -------
     DetectionReport, or CropReport for crops
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[[175, 115, 175, 215]])
+    >>> mien.evaluate_detector(mien.Detector.load(), data)
+    <DetectionReport: recall 1.000, 0 false positives>
     """
     if min_score is not None and math.isnan(min_score):
         raise ValueError("min_score must be a number, got NaN")

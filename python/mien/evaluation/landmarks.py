@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien._base.files import PathLike
+from mien._base.point_names import numbered_names
 from mien._base.workers import map_on_threads
 from mien.errors import DatasetError
 from mien.evaluation.point_errors import (
@@ -19,8 +20,7 @@ from mien.evaluation.point_errors import (
 )
 from mien.formats.dataset import Dataset, Floats, LabelledImage
 from mien.formats.labels import read_dataset
-from mien.formats.labels.names import numbered_names
-from mien.landmarks.landmarker import Landmarker
+lazy from mien.landmarks.landmarker import Landmarker
 
 FAILURE_FRACTION = 0.08
 FAILURE_PIXELS = 5.0
@@ -45,6 +45,14 @@ class LandmarkReport:
     image_indices : (N,) array
         Each object's image in ``data``.
     data : Dataset
+
+    Examples
+    --------
+    >>> faces = mien.find_faces("photo.jpg")
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[faces.boxes], points=[faces.points])
+    >>> report = mien.evaluate_landmarker(mien.Landmarker.load(), data, box_style="wider")
+    >>> report.errors.shape, report.error_per_point.shape, report.failure_rate
+    ((1,), (68,), 0.0)
     """
 
     normaliser: str
@@ -118,6 +126,16 @@ def evaluate_landmarker(
     Returns
     -------
     LandmarkReport
+
+    Examples
+    --------
+    >>> faces = mien.find_faces("photo.jpg")
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[faces.boxes], points=[faces.points])
+    >>> report = mien.evaluate_landmarker(mien.Landmarker.load(), data, box_style="wider")
+    >>> report.normaliser
+    'the distance between the outer eye corners (points 36 and 45)'
+    >>> report.mean_error < 0.05
+    True
     """
     dataset = read_dataset(data)
     columns, names = _match_points(landmarker.point_names, dataset.point_names)

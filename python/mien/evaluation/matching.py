@@ -33,6 +33,13 @@ class Matches:
     true_image_indices : (M,) array
     box_mapping : tuple of 4 floats, or None
         The shift of the centre in box units and the scale, each in x and y, if boxes were aligned.
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[[175, 115, 175, 215]])
+    >>> matches = match_detections([([[170, 110, 180, 220], [0, 0, 50, 50]], [0.9, 0.4])], data)
+    >>> matches.hits.tolist(), matches.true_scores.tolist()
+    ([True, False], [0.9])
     """
 
     boxes: Doubles
@@ -82,6 +89,13 @@ def match_detections(
     -------
     Matches
         Its ``curve`` has ``recall_at``, ``threshold_at`` and ``average_precision``.
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[[175, 115, 175, 215]])
+    >>> matches = match_detections([([[170, 110, 180, 220], [0, 0, 50, 50]], [0.9, 0.4])], data)
+    >>> matches.curve.average_precision
+    1.0
     """
     images = list(labels)
     found = [_best_first(boxes, scores, index) for index, (boxes, scores) in enumerate(detections)]

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
+from mien._base.extras import import_extra
 from mien._base.files import PathLike, replacing
 from mien.evaluation.crops import CropReport
 from mien.evaluation.curves import CurveReport
@@ -17,35 +20,44 @@ from mien.evaluation.landmarks import LandmarkReport
 from mien.formats.dataset import LabelledImage
 from mien.imaging.drawing import draw
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _SHEET_COLUMNS = 6
 _MOST_TILES = 24
 _TILE_PIXELS = 256
-_TILE_INCHES = 2.0
-_CONTEXT = 1.4
+_DOTS_PER_INCH = 110
+_TILE_INCHES, _CAPTION_INCHES, _TITLE_INCHES = 2.0, 0.35, 0.4
+_VIEW_PER_OBJECT_SIZE = 1.4
 _CAPTION_LETTERS = 26
 _LABELLED, _PREDICTED = "#00e676", "#ff5252"
 
-Coordinates = NDArray[np.floating]
+type Coordinates = NDArray[np.floating]
 
 
 class _Tile(NamedTuple):
     image_index: int
     box: Coordinates
     caption: str
-    shapes: Coordinates | None = None  # (2, P, 2): the true and the predicted points
+    shapes: Coordinates | None = None
+    """The true and the predicted points, of shape (2, P, 2)."""
 
 
-def require_matplotlib() -> type[Figure]:
-    """Return Matplotlib's figure class, or raise an `ImportError` that says how to install it."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError as error:
-        raise ImportError("plots need Matplotlib: pip install 'mien[plot]'") from error
-    return Figure
+class _ScoredBoxes(NamedTuple):
+    scores: NDArray[np.floating]
+    image_indices: NDArray[np.intp]
+    boxes: Coordinates
+
+    def take(self, which: NDArray[np.intp] | NDArray[np.bool_]) -> _ScoredBoxes:
+        return _ScoredBoxes(self.scores[which], self.image_indices[which], self.boxes[which])
+
+    def tiles(self, order: NDArray[np.intp]) -> list[_Tile]:
+        return [
+            _Tile(image, box, "not found" if np.isnan(score) else f"score {score:.4g}")
+            for score, image, box in zip(*self.take(order[:_MOST_TILES]), strict=True)
+        ]
+
+
+def require_matplotlib() -> None:
+    """Raise an `ImportError` that says how to install Matplotlib, if it is missing."""
+    import_extra("matplotlib.figure", "plot", "plotting")
 
 
 def save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: PathLike) -> list[Path]:
@@ -60,7 +72,15 @@ def save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Pa
     Returns
     -------
     list of Path
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[[175, 115, 175, 215]])
+    >>> report = mien.evaluate_detector(mien.Detector.load(), data)
+    >>> [path.name for path in save_plots(report, "plots")]
+    ['roc.png', 'precision_recall.png', 'false_positives.png', 'misses.png']
     """
+    require_matplotlib()
     if isinstance(report, LandmarkReport):
         figures = _landmark_figures(report)
     else:
@@ -69,7 +89,7 @@ def save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Pa
     for name, figure in figures:
         paths.append(Path(folder, f"{name}.png"))
         with replacing(paths[-1]) as scratch:
-            figure.savefig(scratch, dpi=110)
+            figure.savefig(scratch, dpi=_DOTS_PER_INCH)
     return paths
 
 
@@ -106,8 +126,8 @@ def _photo_figures(report: DetectionReport) -> Iterator[tuple[str, Figure]]:
     axes.set_xlim(0, max(10, 1.1 * curve.false_positives[-1]))
     _mark_threshold(axes, report, report.false_positives, report.recall)
     yield "roc", figure
-    false = [column[~matches.hits] for column in (matches.scores, matches.image_indices, matches.boxes)]
-    true = matches.true_scores, matches.true_image_indices, matches.true_boxes
+    false = _ScoredBoxes(matches.scores, matches.image_indices, matches.boxes).take(~matches.hits)
+    true = _ScoredBoxes(matches.true_scores, matches.true_image_indices, matches.true_boxes)
     yield from _mistake_figures(report, false, true)
 
 
@@ -119,42 +139,31 @@ def _crop_figures(report: CropReport) -> Iterator[tuple[str, Figure]]:
         axes.set_xlim(0, 1)
         _mark_threshold(axes, report, report.false_positive_rate, report.recall)
         yield "roc", figure
-    columns = report.scores, report.image_indices, report.boxes
-    false, true = ([column[kind] for column in columns] for kind in (~report.is_object, report.is_object))
-    yield from _mistake_figures(report, false, true)
+    crops = _ScoredBoxes(report.scores, report.image_indices, report.boxes)
+    yield from _mistake_figures(report, crops.take(~report.is_object), crops.take(report.is_object))
 
 
 def _mistake_figures(
-    report: DetectionReport | CropReport, false: Sequence[NDArray[Any]], true: Sequence[NDArray[Any]]
+    report: DetectionReport | CropReport, false: _ScoredBoxes, true: _ScoredBoxes
 ) -> Iterator[tuple[str, Figure]]:
-    """``false`` and ``true`` are the scores, image indices and boxes of backgrounds and of objects."""
+    """``false`` and ``true`` are the backgrounds and the objects."""
     figure, axes = _chart(f"Average precision {report.average_precision:.3f}", "recall", "precision")
     axes.step(report.curve.recalls, report.curve.precisions, where="pre")
     axes.set_xlim(0, 1.02)
     _mark_threshold(axes, report, report.recall, report.precision)
     yield "precision_recall", figure
-
-    def tiles(order: NDArray[np.intp], columns: Sequence[NDArray[Any]]) -> list[_Tile]:
-        rows = zip(*(column[order[:_MOST_TILES]] for column in columns), strict=True)
-        return [
-            _Tile(image, box, "not found" if np.isnan(score) else f"score {score:.4g}")
-            for score, image, box in rows
-        ]
-
-    best = tiles(np.argsort(-false[0], kind="stable")[: report.false_positives], false)
+    best = false.tiles(np.argsort(-false.scores, kind="stable")[: report.false_positives])
     title = f"False positives, best scored first: {len(best)} of {report.false_positives:,}"
     yield "false_positives", _sheet(title, best, report.images, _PREDICTED)
     # Among objects that were not found at all, the largest are the least excusable.
-    order = np.lexsort((-true[2][:, 2], np.nan_to_num(true[0], nan=-np.inf)))
-    worst = tiles(order[: report.misses], true)
-    yield (
-        "misses",
-        _sheet(f"Misses, worst scored first: {len(worst)} of {report.misses:,}", worst, report.images),
-    )
+    widths = true.boxes[:, 2]
+    worst = true.tiles(np.lexsort((-widths, np.nan_to_num(true.scores, nan=-np.inf)))[: report.misses])
+    title = f"Misses, worst scored first: {len(worst)} of {report.misses:,}"
+    yield "misses", _sheet(title, worst, report.images)
 
 
 def _chart(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    figure = require_matplotlib()(figsize=(7, 5), layout="constrained")
+    figure = Figure(figsize=(7, 5), layout="constrained")
     axes = figure.subplots()
     axes.set(title=title, ylabel=y_label, ylim=(0, 1.02))
     axes.set_xlabel(x_label, parse_math=False)
@@ -171,8 +180,8 @@ def _sheet(
     title: str, tiles: Sequence[_Tile], images: Sequence[LabelledImage], box_colour: str = _LABELLED
 ) -> Figure:
     rows = max(1, math.ceil(len(tiles) / _SHEET_COLUMNS))
-    size = _SHEET_COLUMNS * _TILE_INCHES, rows * (_TILE_INCHES + 0.35) + 0.4
-    figure = require_matplotlib()(figsize=size, layout="constrained")
+    size = _SHEET_COLUMNS * _TILE_INCHES, rows * (_TILE_INCHES + _CAPTION_INCHES) + _TITLE_INCHES
+    figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title)
     for position, tile in enumerate(tiles, 1):
         axes = figure.add_subplot(rows, _SHEET_COLUMNS, position)
@@ -185,8 +194,9 @@ def _draw_tile(axes: Axes, tile: _Tile, labelled: LabelledImage, box_colour: str
     corners = np.array([tile.box[:2], tile.box[:2] + tile.box[2:]]) - 0.5
     shown = corners if tile.shapes is None else tile.shapes.reshape(-1, 2)
     low, high = np.nanmin(shown, axis=0), np.nanmax(shown, axis=0)
-    reach = max(_CONTEXT * (high - low).max(), tile.box[2:].max() / 4) / 2
-    (left, top), (right, bottom) = (low + high) / 2 - reach, (low + high) / 2 + reach
+    reach = float(max(_VIEW_PER_OBJECT_SIZE * (high - low).max(), tile.box[2:].max() / 4)) / 2
+    x, y = ((low + high) / 2).tolist()
+    left, top, right, bottom = x - reach, y - reach, x + reach, y + reach
     view = left + 0.5, top + 0.5, right + 0.5, bottom + 0.5
     picture = draw(labelled.image).transform(
         (_TILE_PIXELS, _TILE_PIXELS), Image.Transform.EXTENT, view, Image.Resampling.BILINEAR
@@ -199,7 +209,7 @@ def _draw_tile(axes: Axes, tile: _Tile, labelled: LabelledImage, box_colour: str
         for shape, colour in zip(tile.shapes, (_LABELLED, _PREDICTED), strict=True):
             axes.plot(*shape.T, ".", color=colour, markersize=3)
     name = labelled.image.name if isinstance(labelled.image, Path) else f"image {tile.image_index}"
-    # Escaped, because the bundled font lacks many scripts.
+    # The name is escaped, because Matplotlib's font lacks many scripts.
     caption = f"{ascii(name)[1:-1][-_CAPTION_LETTERS:]}\n{tile.caption}"
     axes.set_title(caption, fontsize=8, parse_math=False)
     axes.set(xlim=(left, right), ylim=(bottom, top))

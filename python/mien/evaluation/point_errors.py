@@ -10,6 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 type Doubles = NDArray[np.float64]
 type NormaliserChoice = str | Sequence[int | str] | None
 
+# A shape counts as a face within these bounds, which are in units of the distance between its eyes.
+_MOST_EYE_SPREAD, _MOST_MOUTH_OFFSET = 0.25, 0.3
+_LEAST_MOUTH_DROP, _MOST_MOUTH_DROP = 0.5, 2
+
 
 @dataclass(frozen=True)
 class Normaliser:
@@ -44,13 +48,16 @@ class _FaceLayout:
 
     def fits(self, shape: Doubles) -> bool:
         """Say whether ``shape`` has two small eyes with a mouth centred below them, at any rotation."""
+        # With points as complex numbers, dividing by the line between the eyes undoes scale and rotation.
         points = shape[:, 0] + 1j * shape[:, 1]
         left, right = (points[list(eye)] for eye in self.eyes)
         across = right.mean() - left.mean()
-        if not max(left.std(), right.std()) < 0.25 * abs(across):
+        if not max(left.std(), right.std()) < _MOST_EYE_SPREAD * abs(across):
             return False
         mouth = (points[list(self.mouth)].mean() - (left.mean() + right.mean()) / 2) / across
-        return bool(abs(mouth.real) < 0.3 and 0.5 < abs(mouth.imag) < 2)
+        return bool(
+            abs(mouth.real) < _MOST_MOUTH_OFFSET and _LEAST_MOUTH_DROP < abs(mouth.imag) < _MOST_MOUTH_DROP
+        )
 
 
 _HELEN_EYES = (range(114, 134), range(134, 154))
@@ -87,6 +94,15 @@ def choose_normaliser(
         A typical shape in any units, which tells a face from another object with as many points.
     point_names : sequence of str
     has_boxes : bool
+
+    Returns
+    -------
+    Normaliser
+
+    Examples
+    --------
+    >>> choose_normaliser(None, [[0, 0], [1, 0]], ["base", "tip"], has_boxes=False).description
+    "the diagonal of the true points' extent"
     """
     if choice is None:
         layout = _FACE_LAYOUTS.get(len(point_names))
@@ -137,6 +153,13 @@ def point_errors(
     -------
     (N, P) float64 array
         NaN for a missing point, and for all points of an object that has no normalising length.
+
+    Examples
+    --------
+    >>> true, predicted = np.array([[[0, 0], [50, 0]]]), np.array([[[3, 4], [50, 0]]])
+    >>> normaliser = choose_normaliser(("base", "tip"), true[0], ["base", "tip"], has_boxes=False)
+    >>> point_errors(predicted, true, np.ones((1, 2)), normaliser).tolist()
+    [[0.1, 0.0]]
     """
     known = np.where(np.asarray(weights)[..., np.newaxis] > 0, np.asarray(true, np.float64), np.nan)
     distances: Doubles = np.linalg.norm(np.asarray(predicted) - known, axis=2)
@@ -157,6 +180,16 @@ def mean_error(
     normaliser: Normaliser,
     boxes: ArrayLike | None = None,
 ) -> float:
-    """Return the mean over objects of their weighted mean `point_errors`, or NaN if none can be scored."""
+    """Return the mean over objects of their weighted mean `point_errors`, or NaN if none can be scored.
+
+    The parameters are those of `point_errors`.
+
+    Examples
+    --------
+    >>> true, predicted = np.array([[[0, 0], [50, 0]]]), np.array([[[3, 4], [50, 0]]])
+    >>> normaliser = choose_normaliser(("base", "tip"), true[0], ["base", "tip"], has_boxes=False)
+    >>> mean_error(predicted, true, np.ones((1, 2)), normaliser)
+    0.05
+    """
     errors = weighted_mean(point_errors(predicted, true, weights, normaliser, boxes), weights, axis=1)
     return float("nan") if np.isnan(errors).all() else float(np.nanmean(errors))

@@ -8,7 +8,7 @@ from mien.evaluation.crops import CropReport
 from mien.evaluation.detection import DetectionReport
 from mien.evaluation.landmarks import LandmarkReport
 
-Summary = dict[str, Any]
+type Summary = dict[str, Any]
 
 
 def summarise_landmarks(report: LandmarkReport) -> Summary:

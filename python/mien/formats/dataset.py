@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, SupportsIndex, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,13 @@ class Specimen:
         ``ID``, ``SCALE``, ``COMMENT`` and any other key, in upper case, with the text that follows it.
     curves, outlines : tuple of (K, 2) float32 arrays
         Semilandmarks, in image coordinates.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("wings.tps").write_text("LM=1\\n10 20\\nIMAGE=photo.jpg\\nID=fly 7\\nSCALE=0.01")
+    >>> mien.read_dataset("wings.tps")[0].specimens[0].keys
+    {'ID': 'fly 7', 'SCALE': '0.01'}
     """
 
     keys: dict[str, str] = field(default_factory=dict)
@@ -56,6 +63,14 @@ class LabelledImage:
         Where the labels were read, for messages.
     specimens : tuple of Specimen
         One for each object, or none at all.
+
+    Examples
+    --------
+    >>> [labelled] = mien.read_dataset(["photo.jpg"], points=[[[265, 230], [np.nan, np.nan]]])
+    >>> labelled.points.shape, labelled.weights.tolist(), labelled.boxes
+    ((1, 2, 2), [[1.0, 0.0]], None)
+    >>> labelled.object_boxes().tolist()
+    [[0.0, 0.0, 512.0, 600.0]]
     """
 
     image: Path | NDArray[Any]
@@ -82,6 +97,19 @@ class Dataset:
     """A sequence of labelled images whose objects share one list of points.
 
     An integer index gives a `LabelledImage`. A slice, an array of indices or a mask gives a `Dataset`.
+
+    Attributes
+    ----------
+    images : tuple of LabelledImage
+    point_names : tuple of str
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(np.zeros((10, 40, 40), np.uint8), points=np.ones((10, 5, 2)))
+    >>> data[:8]
+    <Dataset: 8 images, 8 objects, 5 points>
+    >>> data[0].points.shape
+    (1, 5, 2)
     """
 
     images: tuple[LabelledImage, ...]
@@ -97,10 +125,12 @@ class Dataset:
 
     @property
     def object_count(self) -> int:
+        """The number of objects in all images, without the ignored regions."""
         return sum(len(labelled.points) for labelled in self.images)
 
     @property
     def has_boxes(self) -> bool:
+        """Whether the objects have boxes. Either all have one or none has."""
         return any(labelled.boxes is not None for labelled in self.images)
 
     def __len__(self) -> int:
@@ -115,11 +145,9 @@ class Dataset:
     @overload
     def __getitem__(self, index: slice | Sequence[int] | NDArray[Any]) -> Dataset: ...
 
-    def __getitem__(
-        self, index: SupportsIndex | slice | Sequence[int] | NDArray[Any]
-    ) -> LabelledImage | Dataset:
+    def __getitem__(self, index: Any) -> LabelledImage | Dataset:
         if isinstance(index, int | np.integer):
-            return self.images[index]
+            return self.images[int(index)]
         if isinstance(index, slice):
             return replace(self, images=self.images[index])
         wanted = np.asarray(index)

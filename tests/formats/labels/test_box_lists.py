@@ -70,6 +70,7 @@ def test_ellipses_become_their_bounding_boxes(read, picture):
 def test_real_lists():
     fold = read_dataset(resources.data("detection/fddb/FDDB-fold-01-ellipseList.txt"))
     expected = {image.image: image.boxes for image in read_dataset(resources.data("detection/fddb.json"))}
+    assert (len(fold), fold.object_count) == (290, 515)
     for image in fold:
         np.testing.assert_allclose(image.boxes, expected[image.image], atol=0.06)
     assert read_dataset(resources.data("cars/info.dat")).object_count == 550

@@ -57,9 +57,19 @@ def test_bad_annotations(refusal, entry, cause):
     assert cause in message
 
 
-@pytest.mark.parametrize("text", ["[]", "{", "[" * 100_000, '{"images": 3}', '{"images": [3]}'], ids=len)
-def test_other_json(refusal, text):
-    assert "t.json: " in refusal("t.json", text)
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[]", "is not COCO"),
+        ("{", "is not valid JSON"),
+        ("[" * 100_000, "is not valid JSON"),
+        ('{"images": 3}', '"images" must be a list'),
+        ('{"images": [3]}', "images[0]: expected an object"),
+    ],
+    ids=len,
+)
+def test_other_json(refusal, text, cause):
+    assert f"t.json: {cause}" in refusal("t.json", text)
 
 
 def test_declared_size_must_be_the_displayed_one(tmp_path, read, refusal):

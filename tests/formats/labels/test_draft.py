@@ -45,8 +45,10 @@ def test_boxes_are_on_all_objects_or_none(refusal):
     "name", ["sub\\é.png", "./sub/é.png", unicodedata.normalize("NFD", "sub/é.png"), "Q:\\lab\\a.png"]
 )
 def test_image_names_from_other_systems(read, picture, name):
-    picture("sub/é.png")
-    assert read("t.csv", f"{HEADER}{name},1,2,3,4\n")[0].image.is_file()
+    path = picture("sub/é.png")
+    assert read("t.csv", f"{HEADER}{name},1,2,3,4\n")[0].image == (
+        path.parent.with_name("a.png") if "Q" in name else path
+    )
 
 
 def test_two_foreign_paths_do_not_become_one_image(refusal):

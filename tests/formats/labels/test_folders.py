@@ -1,16 +1,18 @@
 import pytest
 
 from mien.errors import DatasetError
-from mien.formats.labels import list_images, read_dataset
+from mien.formats.labels import read_dataset
 
 
 def test_images_are_listed_once_in_natural_order(tmp_path, picture):
     for name in ("10.PNG", "2.jpg", "._2.jpg", ".cache/1.png", "sub/1.png", "notes.md"):
         picture(name)
     (tmp_path / "sub/loop").symlink_to(tmp_path)
-    assert list_images(tmp_path) == [tmp_path / name for name in ("2.jpg", "10.PNG", "sub/1.png")]
+    assert [each.image for each in read_dataset(tmp_path)] == [
+        tmp_path / name for name in ("2.jpg", "10.PNG", "sub/1.png")
+    ]
     with pytest.raises(FileNotFoundError):
-        list_images(tmp_path / "gone")
+        read_dataset(tmp_path / "gone")
 
 
 def test_each_crop_is_one_object(tmp_path, picture):

@@ -1,5 +1,5 @@
-import contextlib
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -60,13 +60,13 @@ def test_everything_survives_or_is_named_in_a_notice(tmp_path, picture, suffix, 
     for old, new in zip(before, after, strict=True):
         assert new.image.samefile(old.image)
         assert_allclose(new.points, old.points, rtol=0, atol=2e-5 if suffix == ".tps" else 0)
-        assert_array_equal(new.weights, old.weights > 0 if "weights" in notices else old.weights)
+        assert_array_equal(new.weights, old.weights > 0 if suffix in (".xml", ".tps") else old.weights)
         for kind in ("boxes", "ignored", "scores"):
             if suffix == ".tps":
                 assert f"cannot hold {kind}" in notices
             else:
                 assert_array_equal(getattr(new, kind), getattr(old, kind))
-    assert suffix in (".xml", ".tps") or not notices
+    assert "cannot hold weights" in notices if suffix in (".xml", ".tps") else not notices
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -94,18 +94,27 @@ def test_predictions_without_points_or_objects(tmp_path, picture, suffix):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_damaged_files_are_read_or_refused_cleanly(tmp_path, picture, suffix):
     path = tmp_path / f"labels{suffix}"
-    write_dataset(random_dataset(0, picture)[:2], path)
+    write_dataset(original := random_dataset(0, picture)[:2], path)
+    assert read_dataset(path).object_count == original.object_count
     intact = path.read_bytes()
     rng = np.random.default_rng(0)
     pieces = [b"", b"-", b'"', b"\n", b",", b"=", b"9" * 400, b"e99", b"\xff", b"\0", b"[]", b"null", b"&"]
+    outcomes = Counter()
     for _ in range(120):
         start = rng.integers(len(intact))
         path.write_bytes(
             intact[:start] + pieces[rng.integers(len(pieces))] + intact[start + rng.integers(9) :]
         )
-        with contextlib.suppress(DatasetError):
-            for image in read_dataset(path):
-                assert_array_equal(np.isfinite(image.points).all(axis=2), image.weights > 0)
+        try:
+            dataset = read_dataset(path)
+        except DatasetError as error:
+            assert str(path) in str(error)
+            outcomes["refused"] += 1
+            continue
+        outcomes["read"] += 1
+        for image in dataset:
+            assert_array_equal(np.isfinite(image.points).all(axis=2), image.weights > 0)
+    assert min(outcomes["read"], outcomes["refused"]) >= 5
 
 
 def test_labels_move_with_their_images(tmp_path, picture):

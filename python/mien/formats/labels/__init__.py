@@ -13,29 +13,25 @@ from mien.errors import DatasetError
 from mien.formats.dataset import Dataset, LabelledImage
 from mien.formats.labels import arrays, coco, csv_table, imglab, pts, recognise, tps, vec
 from mien.formats.labels.backgrounds import read_backgrounds
-from mien.formats.labels.draft import Draft, Options, check_exists
+from mien.formats.labels.checks import check_exists
+from mien.formats.labels.draft import Draft, Options
 from mien.formats.labels.export import Export, Feature
-from mien.formats.labels.folders import list_images
 from mien.imaging.images import ImageLike
 
 __all__ = [
     "WRITABLE_SUFFIXES",
     "check_writable",
-    "list_images",
     "read_backgrounds",
     "read_dataset",
     "write_dataset",
     "write_labels",
 ]
 
-Reader = Callable[[Path, Draft], None]
-Writer = Callable[[Export], Iterator[str]]
-
 
 @dataclass(frozen=True)
 class Format:
-    read: Reader
-    write: Writer | None = None
+    read: Callable[[Path, Draft], None]
+    write: Callable[[Export], Iterator[str]] | None = None
     cannot_hold: tuple[Feature, ...] = ()
 
 
@@ -99,8 +95,11 @@ def read_dataset(
 
     Examples
     --------
-    >>> import numpy as np
-    >>> read_dataset(np.zeros((3, 40, 40), np.uint8), points=np.ones((3, 5, 2)))
+    >>> from pathlib import Path
+    >>> _ = Path("labels.csv").write_text("image,left,top,width,height\\nphoto.jpg,170,110,180,220")
+    >>> mien.read_dataset("labels.csv")[0].boxes.tolist()
+    [[170.0, 110.0, 180.0, 220.0]]
+    >>> mien.read_dataset(np.zeros((3, 40, 40), np.uint8), points=np.ones((3, 5, 2)))
     <Dataset: 3 images, 3 objects, 5 points>
     """
     if pts_base not in (0, 1):
@@ -135,12 +134,41 @@ def write_dataset(dataset: Dataset, path: PathLike) -> list[str]:
     -------
     list of str
         A notice for each thing that the format could not hold as it was. Show them to the user.
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[[170, 110, 180, 220]], points=[[[265, 230]]])
+    >>> mien.write_dataset(data, "labels.json")
+    []
+    >>> mien.write_dataset(data, "labels.tps")
+    ['.tps cannot hold boxes: they are left out']
     """
     return write_labels(dataset.images, dataset.point_names, path)
 
 
 def write_labels(images: Iterable[LabelledImage], point_names: Sequence[str], path: PathLike) -> list[str]:
-    """As `write_dataset`, an image at a time. ``images`` is gone over several times."""
+    """Write labels as `write_dataset` does, but without holding them all in memory.
+
+    Parameters
+    ----------
+    images : iterable of LabelledImage
+        It is gone over several times, so it cannot be a generator.
+    point_names : sequence of str
+    path : path
+
+    Returns
+    -------
+    list of str
+        The notices of `write_dataset`.
+
+    Examples
+    --------
+    >>> data = mien.read_dataset(["photo.jpg"], points=[[[265, 230]]])
+    >>> write_labels(data.images, ["nose"], "labels.csv")
+    []
+    >>> mien.read_dataset("labels.csv").point_names
+    ('nose',)
+    """
     check_writable(path)
     suffix = Path(path).suffix.lower()
     target = FORMATS[suffix]
@@ -152,7 +180,14 @@ def write_labels(images: Iterable[LabelledImage], point_names: Sequence[str], pa
 
 
 def check_writable(path: PathLike) -> None:
-    """Raise `DatasetError` unless `write_dataset` can write a file of this name."""
+    """Raise `DatasetError` unless `write_dataset` can write a file of this name.
+
+    Examples
+    --------
+    >>> check_writable("labels.doc")
+    Traceback (most recent call last):
+    mien.errors.DatasetError: labels.doc: labels can be written to a file ending in .json, .xml, .tps, .csv
+    """
     if Path(path).suffix.lower() not in WRITABLE_SUFFIXES:
         raise DatasetError(
             f"{path}: labels can be written to a file ending in {', '.join(WRITABLE_SUFFIXES)}"

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.formats.labels.draft import Draft, ImageDraft, as_numbers
+from mien.formats.labels.checks import as_numbers
+from mien.formats.labels.draft import Draft
+from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.imaging.images import ImageLike, as_pixels
 

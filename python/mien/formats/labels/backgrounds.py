@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien._base.files import PathLike
-from mien.formats.labels.draft import check_exists, checked_header
-from mien.formats.labels.folders import list_images
+from mien._base.folders import walk_files
+from mien.formats.labels.checks import check_exists, checked_header
 from mien.formats.labels.image_finder import ImageFinder
 from mien.formats.labels.problems import LabelError, Problems
 from mien.formats.labels.text import listed_lines, read_text, unquoted
@@ -36,6 +36,11 @@ def read_backgrounds(source: PathLike | Iterable[ImageLike]) -> list[Path | NDAr
         With every problem and its place, or if there is no image.
     FileNotFoundError
         If ``source`` does not exist.
+
+    Examples
+    --------
+    >>> [path.name for path in read_backgrounds(".")]
+    ['photo.jpg']
     """
     problems = Problems()
     name = "backgrounds"
@@ -58,7 +63,7 @@ def _entries(source: PathLike | Iterable[ImageLike], problems: Problems) -> list
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_dir():
-            return [(str(path), image) for image in list_images(path)]
+            return [(str(path), image) for image in walk_files(path, IMAGE_SUFFIXES)]
         return [(str(path), path)] if path.suffix.lower() in IMAGE_SUFFIXES else _read_list(path, problems)
     if isinstance(source, np.ndarray) and source.dtype.kind in "uif" and source.shape[2:] in ((), (3,), (4,)):
         raise LabelError(f"expected a stack of images, got {describe_array(source)}; put one image in a list")

@@ -7,31 +7,36 @@ import math
 import os
 import re
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from mien.formats.labels.draft import Draft, ImageDraft
+from mien.formats.labels.draft import Draft
+from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, listed_lines, parse_count, parse_flag, read_text, unquoted
 from mien.imaging.images import IMAGE_SUFFIXES
 
 _BOX_COLUMNS, _FDDB_COLUMNS, _WIDER_COLUMNS = 4, 6, 10
-_WIDER_INVALID = 7
+_WIDER_INVALID_COLUMN = 7
 # The suffix shows where a name ends, so that it may hold spaces.
 _END_OF_NAME = re.compile(rf'(?:{"|".join(map(re.escape, sorted(IMAGE_SUFFIXES)))})"?(?=\s|$)', re.IGNORECASE)
 _NUMBER = re.compile("[-+\N{MINUS SIGN}]?[.,]?[0-9][-+.,0-9eE]*")
 
 
-@dataclass
-class _Record:
+class _Row(NamedTuple):
+    line: int
+    words: list[str]
+
+
+class _Record(NamedTuple):
     line: int
     name: str
     after_name: list[str]
-    rows: list[tuple[int, list[str]]]
+    rows: list[_Row]
 
     @property
     def has_row_for_each_box(self) -> bool:
-        return not self.after_name and bool(self.rows) and len(self.rows[0][1]) == 1
+        return not self.after_name and bool(self.rows) and len(self.rows[0].words) == 1
 
 
 def has_box(line: str) -> bool:
@@ -69,7 +74,7 @@ def _split_records(text: str, draft: Draft) -> list[_Record]:
             end = name_end.end() if name_end else len(words[0])
             records.append(_Record(number, unquoted(line[:end]), line[end:].split(), []))
         elif records:
-            records[-1].rows.append((number, words))
+            records[-1].rows.append(_Row(number, words))
         else:
             draft.problems.add(draft.place(number), f"expected the name of an image, got {line!r:.60}")
     return records
@@ -81,7 +86,7 @@ def _published_image_folders(path: Path) -> list[Path]:
     return [Path(os.path.normpath(path.parent / up / name)) for up in (".", "..") for name in names]
 
 
-def _rows_of_one_line(record: _Record) -> list[tuple[int, list[str]]]:
+def _rows_of_one_line(record: _Record) -> list[_Row]:
     # OpenCV does not mind where the lines break.
     words = record.after_name + [word for _, row in record.rows for word in row]
     if not words:
@@ -92,11 +97,11 @@ def _rows_of_one_line(record: _Record) -> list[tuple[int, list[str]]]:
             f"got {len(words) - 1}"
         )
     return [
-        (record.line, words[start : start + _BOX_COLUMNS]) for start in range(1, len(words), _BOX_COLUMNS)
+        _Row(record.line, words[start : start + _BOX_COLUMNS]) for start in range(1, len(words), _BOX_COLUMNS)
     ]
 
 
-def _rows(record: _Record, columns: int) -> list[tuple[int, list[str]]]:
+def _rows(record: _Record, columns: int) -> list[_Row]:
     (_, [count_word]), *rows = record.rows
     count = parse_count(count_word)
     # WIDER FACE puts a row of zeros after a count of 0.
@@ -114,9 +119,9 @@ def _add_box(row: list[str], columns: int, numbers: Numbers, image: ImageDraft, 
         raise LabelError(f"expected {columns} numbers, as on the other lines, got {len(row)}")
     values = [numbers.parse(word) for word in row]
     box = _around_ellipse(*values[:5]) if columns == _FDDB_COLUMNS else values[:_BOX_COLUMNS]
-    if columns == _WIDER_COLUMNS and (box[2] <= 0 or box[3] <= 0):
+    if columns == _WIDER_COLUMNS and min(box[2:]) <= 0:
         return  # The published lists have some boxes without an area.
-    if columns == _WIDER_COLUMNS and parse_flag(row[_WIDER_INVALID]):
+    if columns == _WIDER_COLUMNS and parse_flag(row[_WIDER_INVALID_COLUMN]):
         image.add_ignored(box)
     else:
         image.add_object(place, box=box)

@@ -9,20 +9,22 @@ from typing import Any
 import numpy as np
 
 from mien.formats.dataset import Floats, Specimen
-from mien.formats.labels.draft import Draft, ImageDraft, as_numbers, checked_points
+from mien.formats.labels.checks import as_numbers, checked_points
+from mien.formats.labels.draft import Draft
 from mien.formats.labels.export import Export, ExportedObject, decimals
+from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, parse_flag, read_text
 from mien.imaging.images import image_size
 
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 _VISIBLE = 2
 
 
 def read(path: Path, draft: Draft) -> None:
     document = _parse(path)
     categories = {str(entry.get("id")): entry for _, entry in _entries(document, "categories", path, draft)}
-    # Spelled once, because a name may be any JSON value, of any size.
+    # A name may be any JSON value, of any size, so it is turned into text only once.
     category_names = {key: str(entry.get("name", key)) for key, entry in categories.items()}
     images = _read_images(document, path, draft)
     used: dict[str, Entry] = {}
@@ -72,7 +74,7 @@ def _read_images(document: Entry, path: Path, draft: Draft) -> dict[str, ImageDr
             image_id, name = str(entry.get("id")), entry.get("file_name")
             if image_id in images:
                 raise LabelError("another image has the same id")
-            # A stand-in, so that a bad entry is not reported again for each of its annotations.
+            # With this stand-in, a bad entry is not reported again for each of its annotations.
             images[image_id] = ImageDraft(path, place)
             if not isinstance(name, str):
                 raise LabelError(f'expected text for "file_name", got {name!r:.60}')

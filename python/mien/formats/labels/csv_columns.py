@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from mien.formats.labels.names import natural_order
+from mien._base.folders import natural_order
 from mien.formats.labels.problems import LabelError
 
-# Each role's headings, the likeliest first, in lower case without spaces or punctuation.
+# These are the headings of each role, the likeliest first, in lower case without spaces or punctuation.
 _HEADINGS = {
     "image": "image imagepath imagefile imagefilename imagename filename filepath file path img imgpath "
     "imgname photo picture imageid",
@@ -53,7 +53,8 @@ class Columns:
     roles: dict[str, int]
     box: tuple[int, ...]
     box_is_corners: bool
-    points: dict[str, dict[str, int]]  # name, then "x", "y", "weight" or "visible"
+    points: dict[str, dict[str, int]]
+    """For each point's name, the columns of its "x" and "y", and perhaps of its "weight" and "visible"."""
 
     @property
     def has_row_per_point(self) -> bool:
@@ -68,7 +69,7 @@ def names_an_image_column(row: list[str]) -> bool:
     return not set(_HEADINGS["image"].split()).isdisjoint(map(_plain, row))
 
 
-def understand(header: list[str]) -> Columns:
+def parse_header(header: list[str]) -> Columns:
     headings = [_UNIT.sub("", heading).strip() for heading in header]
     free = _FreeColumns(headings)
     roles = {
@@ -91,12 +92,8 @@ def understand(header: list[str]) -> Columns:
         raise LabelError(
             "found no columns for a box (left, top, width, height) or for points (x0, y0 or nose_x, nose_y)"
         )
-    if not box and {_plain(headings[i]) for f in points.values() for i in f.values()} == {
-        "x1",
-        "y1",
-        "x2",
-        "y2",
-    }:
+    point_headings = {_plain(headings[index]) for fields in points.values() for index in fields.values()}
+    if not box and point_headings == {"x1", "y1", "x2", "y2"}:
         raise LabelError(
             "x1, y1, x2, y2 could be a box or two points; "
             "rename them to xmin, ymin, xmax, ymax or to 1_x, 1_y, 2_x, 2_y"

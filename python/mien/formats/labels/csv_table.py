@@ -5,20 +5,14 @@ import io
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from mien.formats.labels.csv_columns import (
-    Columns,
-    guarded,
-    names_an_image_column,
-    needs_guard,
-    point_order,
-    understand,
-)
-from mien.formats.labels.draft import Draft, ImageDraft
+from mien.formats.labels import csv_columns
+from mien.formats.labels.draft import Draft
 from mien.formats.labels.export import Export, ExportedObject, Feature, spelled
+from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, is_missing, parse_flag, read_text
 
@@ -27,11 +21,16 @@ _MOST_TITLE_ROWS = 50
 _BOX_HEADINGS = ("left", "top", "width", "height")
 
 
-@dataclass
-class _Row:
+class _Header(NamedTuple):
+    line: int
+    cells: list[str]
+    delimiter: str
+
+
+class _Row(NamedTuple):
     place: str
     cells: list[str]
-    columns: Columns
+    columns: csv_columns.Columns
     numbers: Numbers
 
     def text(self, role: str) -> str:
@@ -48,12 +47,8 @@ class _Row:
     def box(self) -> list[float] | None:
         if all(is_missing(self.cells[index]) for index in self.columns.box):
             return None
-        left, top, third, fourth = (self.numbers.parse(self.cells[index]) for index in self.columns.box)
-        return (
-            [left, top, third - left, fourth - top]
-            if self.columns.box_is_corners
-            else [left, top, third, fourth]
-        )
+        x, y, width, height = (self.numbers.parse(self.cells[index]) for index in self.columns.box)
+        return [x, y, width - x, height - y] if self.columns.box_is_corners else [x, y, width, height]
 
     def points(self) -> list[tuple[float, float, float]]:
         """Return the x, y and weight of each point in the row."""
@@ -77,7 +72,7 @@ def read(path: Path, draft: Draft) -> None:
     text = read_text(path)
     header_line, header, delimiter = _find_header(text)
     with draft.problems.at(draft.place(header_line)):
-        columns = understand(header)
+        columns = csv_columns.parse_header(header)
         body = [
             (line, cells) for line, cells in _rows(text, delimiter) if line > header_line and cells != header
         ]
@@ -99,25 +94,25 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         raise LabelError(f"the row on line {line} is not valid CSV: {error}") from None
 
 
-def _find_header(text: str) -> tuple[int, list[str], str]:
+def _find_header(text: str) -> _Header:
     candidates = []
     for delimiter in _DELIMITERS:
-        with suppress(LabelError):  # with the wrong delimiter, a row can be one overlong cell
+        with suppress(LabelError):  # With the wrong delimiter, a row can be one overlong cell.
             for line, cells in islice(_rows(text, delimiter), _MOST_TITLE_ROWS):
-                if names_an_image_column(cells):
-                    candidates.append((line, cells, delimiter))
+                if csv_columns.names_an_image_column(cells):
+                    candidates.append(_Header(line, cells, delimiter))
     if not candidates:
         raise LabelError('found no header row: one column must be called "image", "file" or "path"')
     for candidate in candidates:
-        with suppress(LabelError):  # a title row can also have a cell such as "File:"
-            understand(candidate[1])
+        with suppress(LabelError):  # A title row can also have a cell such as "File:".
+            csv_columns.parse_header(candidate.cells)
             return candidate
     # None will do, so pick the likeliest for the message that says why.
-    return max(candidates, key=lambda candidate: sum(map(bool, candidate[1])))
+    return max(candidates, key=lambda candidate: sum(map(bool, candidate.cells)))
 
 
 def _complete_rows(
-    body: list[tuple[int, list[str]]], width: int, columns: Columns, draft: Draft
+    body: list[tuple[int, list[str]]], width: int, columns: csv_columns.Columns, draft: Draft
 ) -> Iterator[_Row]:
     numeric = {*columns.box, *(index for fields in columns.points.values() for index in fields.values())}
     numbers = Numbers(cell for _, cells in body for index, cell in enumerate(cells) if index in numeric)
@@ -132,7 +127,7 @@ def _complete_rows(
             yield _Row(draft.place(line), cells, columns, numbers)
 
 
-def _read_rows(rows: Iterator[_Row], columns: Columns, draft: Draft) -> None:
+def _read_rows(rows: Iterator[_Row], columns: csv_columns.Columns, draft: Draft) -> None:
     if not columns.has_row_per_point:
         draft.point_names = list(columns.points)
     coordinates = columns.coordinates
@@ -180,8 +175,8 @@ def _add_object(image: ImageDraft, rows: list[_Row], draft: Draft) -> None:
         image.add_object(
             first.place,
             box=first.box(),
-            points=[point[:2] for point in points],
-            weights=[point[2] for point in points],
+            points=[(x, y) for x, y, _ in points],
+            weights=[weight for _, _, weight in points],
             names=[row.point_name() for row in rows] if has_names else None,
             score=None if is_missing(first.text("score")) else first.number("score"),
         )
@@ -189,7 +184,7 @@ def _add_object(image: ImageDraft, rows: list[_Row], draft: Draft) -> None:
 
 def write(export: Export) -> Iterator[str]:
     names = list(export.point_names)
-    if point_order(names) != names:
+    if csv_columns.point_order(names) != names:
         export.notices.append(
             ".csv orders numbered points by their numbers, so they will be read in another order"
         )
@@ -203,7 +198,7 @@ def write(export: Export) -> Iterator[str]:
         if export.has(feature)
     ]
     fields = ("x", "y", "weight") if has_weights else ("x", "y")
-    point_headings = [[f"{guarded(name)}_{field}" for field in fields] for name in names]
+    point_headings = [[f"{csv_columns.guarded(name)}_{field}" for field in fields] for name in names]
     header += [heading for headings in point_headings for heading in headings]
     yield _csv_text([header])
     for labelled in export.images:
@@ -211,7 +206,7 @@ def write(export: Export) -> Iterator[str]:
         rows = [_object_cells(each, point_headings) for each in export.objects(labelled)]
         rows += [dict(zip(_BOX_HEADINGS, spelled(box), strict=True), ignore="1") for box in labelled.ignored]
         # "./" keeps a spreadsheet from running the name, and it is still the same path to any program.
-        image_cell = {"image": f"./{name}" if needs_guard(name) else name}
+        image_cell = {"image": f"./{name}" if csv_columns.needs_guard(name) else name}
         filled = (image_cell | row for row in rows or [{}])
         yield _csv_text([row.get(heading, "") for heading in header] for row in filled)
 

@@ -11,15 +11,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mien._base.folders import natural_order
+from mien._base.point_names import numbered_names
 from mien.errors import DatasetError
-from mien.formats.labels.draft import Draft, ImageDraft
+from mien.formats.labels.draft import Draft
 from mien.formats.labels.export import Export, ExportedObject, spelled
-from mien.formats.labels.names import natural_order, numbered_names
+from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.text import Numbers, parse_flag
 from mien.formats.labels.xml_tree import Element
 from mien.imaging.images import image_size
 
-_BOX_KEYS = ("left", "top", "width", "height")
+_SIZE_KEYS = ("width", "height")
+_BOX_KEYS = ("left", "top", *_SIZE_KEYS)
 _POINT_KEYS = ("x", "y")
 _NUMBERED_NAME = re.compile(r"[0-9]+:(.+)", re.DOTALL)
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -38,7 +41,7 @@ def read(root: Element, draft: Draft) -> None:
             for box in element.all("box"):
                 with draft.problems.at(draft.place(box.line)):
                     names.update(_read_box(box, image, draft))
-            image.check_declared_size(*(_NUMBERS.parse(element.attributes.get(k, "")) for k in _BOX_KEYS[2:]))
+            image.check_declared_size(*(_NUMBERS.parse(element.attributes.get(k, "")) for k in _SIZE_KEYS))
     ordered = natural_order(names)
     draft.point_names = ordered
     draft.final_names = _without_numbers(ordered)
@@ -73,7 +76,8 @@ def _coordinates(element: Element, keys: Sequence[str]) -> list[float]:
 
 def _rounded(values: ArrayLike) -> list[float]:
     rounded = np.rint(np.asarray(values, np.float64))
-    rounded[2:] = rounded[2:].clip(min=1)  # a box's width and height
+    # Only a box has a third and a fourth value, its width and height, and they must not round to nothing.
+    rounded[2:] = rounded[2:].clip(min=1)
     return list(rounded.tolist())
 
 
@@ -150,5 +154,5 @@ def _add_notices(export: Export) -> None:
     if has_objects and (absent := np.flatnonzero(~labelled_anywhere)).size:
         export.notices.append(
             f"imglab XML cannot hold {absent.size:,} point(s) that no object has, "
-            f"such as {export.point_names[absent[0]]!r}: the later points move up"
+            f"such as {export.point_names[int(absent[0])]!r}: the later points move up"
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.folders import ImagesByStem
+from mien.formats.labels.image_finder import ImagesByStem
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, filled_lines, parse_count, read_text
 
@@ -35,7 +35,7 @@ def _read_points(path: Path, draft: Draft) -> list[tuple[float, float]]:
             if colon and key.strip().lower() == "n_points":
                 declared = parse_count(value.strip())
             elif not colon and not line.startswith("#"):
-                points.append((np.nan, np.nan))  # keeps the count right if the line is wrong
+                points.append((np.nan, np.nan))  # This keeps the count right if the line is wrong.
                 points[-1] = numbers.parse_point(line)
     if declared not in (None, len(points)):
         raise LabelError(f"n_points is {declared}, but the file has {len(points)} points")

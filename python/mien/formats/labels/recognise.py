@@ -4,9 +4,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from mien._base.folders import walk_files
 from mien.formats.labels import box_lists, imglab, pts, voc, yolo
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.folders import list_files
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import listed_lines, read_text
 from mien.formats.labels.xml_tree import parse_xml
@@ -32,7 +32,7 @@ def read_list(path: Path, draft: Draft) -> None:
 
 
 def read_folder(folder: Path, label_suffixes: Collection[str], draft: Draft) -> None:
-    files = list_files(folder, {*label_suffixes, *IMAGE_SUFFIXES})
+    files = list(walk_files(folder, {*label_suffixes, *IMAGE_SUFFIXES}))
 
     def ending_in(suffixes: Collection[str]) -> list[Path]:
         return [file for file in files if file.suffix.lower() in suffixes]

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mien._base.point_names import numbered_names
 from mien.errors import DatasetError
 from mien.formats.dataset import Specimen
-from mien.formats.labels.draft import Draft, checked_points
+from mien.formats.labels.checks import checked_points
+from mien.formats.labels.draft import Draft
 from mien.formats.labels.export import Export, ExportedObject, decimals
-from mien.formats.labels.names import numbered_names
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, filled_lines, parse_count, read_text
 from mien.imaging.images import image_size

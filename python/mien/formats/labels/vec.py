@@ -26,7 +26,7 @@ def read(path: Path, draft: Draft) -> None:
             f"is cut short or not a .vec file: {len(body):,} bytes are not whole samples of {area:,} pixels"
         )
     width, height = _shape(area, draft.options.window)
-    # A spare byte, then each pixel as a low and a high byte.
+    # A sample has one spare byte, and then a low and a high byte for each pixel.
     samples = body.reshape(-1, sample_bytes)
     if (bad := np.flatnonzero(samples[:, 2::2].any(axis=1))).size:
         raise LabelError(f"sample {bad[0]} has a pixel outside 0-255")

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from mien.formats.labels.draft import Draft, ImageDraft
-from mien.formats.labels.folders import ImagesByStem
-from mien.formats.labels.image_finder import ImageFinder
+from mien.formats.labels.draft import Draft
+from mien.formats.labels.image_draft import ImageDraft
+from mien.formats.labels.image_finder import ImageFinder, ImagesByStem
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, parse_flag
 from mien.formats.labels.xml_tree import Element, parse_xml

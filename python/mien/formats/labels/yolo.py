@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from mien.formats.labels.draft import Draft, ImageDraft
+from mien.formats.labels.draft import Draft
+from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, filled_lines, listed_lines, read_text
 
