@@ -101,11 +101,4 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-void bind_core(py::module_& module);
-void bind_cascade(py::module_& module);
-void bind_cascade_training(py::module_& module);
-void bind_fern_training(py::module_& module);
-void bind_shape(py::module_& module);
-void bind_shape_training(py::module_& module);
-
 }  // namespace mien::python

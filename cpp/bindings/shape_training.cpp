@@ -6,14 +6,14 @@ namespace {
 
 class ShapeSamples {
  public:
-  ShapeSamples(std::vector<py::array> images, const Dense<int32_t>& owners, const Dense<double>& frames)
+  ShapeSamples(std::vector<py::array> images, const Dense<int32_t>& owners, const Dense<double>& squares)
       : images_(std::move(images)) {
     const std::vector<GreyView> views = grey_views(images_);
-    check_shape(frames, {owners.size(), 4}, "frames");
+    check_shape(squares, {owners.size(), 4}, "squares");
     check_indices(owners, views.size(), "owners");
     for (py::ssize_t i = 0; i < owners.size(); ++i) {
-      const double* frame = frames.data(i);
-      samples_.push_back({views[owners.data()[i]], {frame[0], frame[1], frame[2], frame[3]}});
+      const double* square = squares.data(i);
+      samples_.push_back({views[owners.data()[i]], {square[0], square[1], square[2], square[3]}});
     }
   }
 
@@ -28,7 +28,7 @@ class ShapeSamples {
     py::array_t<float> turns(Shape{count(), 2});
     const Pool pool{{anchors.data(), size_t(anchors.size())}, padded};
     uint8_t* out = pixels.mutable_data();
-    auto* out_turns = reinterpret_cast<Similarity*>(turns.mutable_data());
+    auto* out_turns = reinterpret_cast<Turn*>(turns.mutable_data());
     without_gil([&] { read_pool(model, samples_, shapes.data(), pool, out, out_turns, threads); });
     return py::make_tuple(pixels, turns);
   }

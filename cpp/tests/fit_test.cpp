@@ -40,19 +40,19 @@ void add_coded_leaf(const Codebook& book, size_t leaf, Shape& total) {
   }
 }
 
-Shape plain_fit(const ShapeModel& model, const ImageView& image, Box frame, const float* start) {
+Shape plain_fit(const ShapeModel& model, const ImageView& image, Box square, const float* start) {
   const size_t size = model.mean.size();
   Shape shape(start, start + size);
   const int16_t* splits = model.container.get<int16_t>("splits").data();
   for (const Forest& level : model.levels) {
-    const auto [a, b] = model.aligner(shape.data());
+    const auto [a, b] = model.mean_fitter.turn_to(shape.data());
     std::vector<int> pixels;
     for (size_t i = 0; i < level.pool.anchors.size(); ++i) {
       const float *offset = &level.pool.offsets[2 * i], *anchor = &shape[2 * level.pool.anchors[i]];
       const float u = a * offset[0] - b * offset[1] + anchor[0],
                   v = b * offset[0] + a * offset[1] + anchor[1];
       pixels.push_back(
-          plain_pixel(model.sampling, image, frame.x + u * frame.width, frame.y + v * frame.height));
+          plain_pixel(model.sampling, image, square.x + u * square.width, square.y + v * square.height));
     }
     Shape update(size), &total = model.rotates_leaves ? update : shape;
     for (size_t i = 0; level.coded.bytes && i < size; ++i) total[i] += level.coded.constant[i];
@@ -83,15 +83,15 @@ void compare_fits(unsigned seed, const ShapeRecipe& recipe, double tolerance) {
   CHECK(points.size() == boxes.size() * size);
   for (size_t box = 0; box < boxes.size(); ++box) {
     const Box own = boxes[box];
-    const Box frame = recipe.as_dlib ? Box{own.x, own.y, own.width - 1, own.height - 1}
-                                     : Box{own.x - 0.5, own.y - 0.5, own.width, own.height};
+    const Box square = recipe.as_dlib ? Box{own.x, own.y, own.width - 1, own.height - 1}
+                                      : Box{own.x - 0.5, own.y - 0.5, own.width, own.height};
     std::vector<Shape> answers;
     for (int start = 0; start < recipe.starts; ++start)
-      answers.push_back(plain_fit(model, image, frame, model.start(start)));
+      answers.push_back(plain_fit(model, image, square, model.start(start)));
     for (size_t i = 0; i < size; ++i) {
       std::sort(answers.begin(), answers.end(), [&](const Shape& a, const Shape& b) { return a[i] < b[i]; });
       const float unit = (answers[recipe.starts / 2][i] + answers[(recipe.starts - 1) / 2][i]) / 2;
-      const double expected = i % 2 ? frame.y + unit * frame.height : frame.x + unit * frame.width;
+      const double expected = i % 2 ? square.y + unit * square.height : square.x + unit * square.width;
       CHECK_FOR(std::fabs(points[box * size + i] - expected) <= tolerance, seed, box, i,
                 points[box * size + i], expected);
     }
@@ -132,7 +132,7 @@ TEST(alignment_recovers_a_rotation_and_scale) {
   for (size_t i = 0; i < mean.size(); i += 2)
     moved.insert(moved.end(),
                  {0.8f * mean[i] - 0.5f * mean[i + 1] + 3, 0.5f * mean[i] + 0.8f * mean[i + 1] - 2});
-  const Similarity turn = Aligner(mean)(moved.data());
+  const Turn turn = SimilarityFitter(mean.data(), mean.size() / 2).turn_to(moved.data());
   CHECK(std::fabs(turn.a - 0.8f) < 1e-5 && std::fabs(turn.b - 0.5f) < 1e-5);
 }
 

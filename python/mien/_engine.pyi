@@ -8,10 +8,21 @@ type _Bytes = NDArray[np.uint8]
 type _Ints = NDArray[np.int32]
 type _Floats = NDArray[np.float32]
 type _Doubles = NDArray[np.float64]
+type _Complex = NDArray[np.complex128]
 
 def simd_targets() -> list[str]: ...
 def simd_target() -> str: ...
 def set_simd_target(name: str, /) -> None: ...
+
+def overlaps(first: _Doubles, second: _Doubles, /) -> _Doubles:
+    """The (N, M) intersections over unions of (N, 4) and (M, 4) boxes."""
+
+def shared_areas(first: _Doubles, second: _Doubles, /) -> _Doubles: ...
+def are_nested(first: _Doubles, second: _Doubles, /) -> NDArray[np.bool_]:
+    """For each pair, whether most of the smaller box lies inside the other."""
+
+def fit_similarity(source: _Complex, targets: _Complex, /) -> _Complex:
+    """Return (..., 2): the turn and shift that bring ``turn * source + shift`` nearest to each (..., P) target."""
 
 class Container:
     @staticmethod

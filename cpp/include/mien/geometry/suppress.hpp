@@ -5,25 +5,9 @@
 #include <numeric>
 
 #include "mien/geometry/box_index.hpp"
+#include "mien/geometry/overlap.hpp"
 
 namespace mien {
-
-inline double shared_area(const Box& a, const Box& b) {
-  const double width = std::min(a.x + a.width, b.x + b.width) - std::max(a.x, b.x);
-  const double height = std::min(a.y + a.height, b.y + b.height) - std::max(a.y, b.y);
-  return std::max(width, 0.0) * std::max(height, 0.0);
-}
-
-inline double overlap_over_union(const Box& a, const Box& b) {
-  const double shared = shared_area(a, b);
-  return shared / (a.width * a.height + b.width * b.height - shared);
-}
-
-/// Whether two boxes are on one object: they overlap well, or one lies mostly inside the other.
-inline bool on_one_object(const Box& a, const Box& b) {
-  return overlap_over_union(a, b) > 0.35 ||
-         shared_area(a, b) > 0.7 * std::min(a.width * a.height, b.width * b.height);
-}
 
 /// Sorts `items`, which have scores, best first. For each, returns the index of the best kept item that
 /// `absorbs` its box, or its own index if it is kept. Boxes that do not touch are never compared.
@@ -43,8 +27,9 @@ std::vector<size_t> find_leaders(std::vector<Item>& items, const BoxOf& box_of, 
   constexpr double far = std::numeric_limits<double>::infinity();
   for (size_t best = 0; best < items.size(); ++best) {
     if (leaders[best] != best) continue;
-    const Edges own = edges[best];
-    unclaimed.search({-far, -far, own[0], own[1]}, {own[2], own[3], far, far}, [&](size_t other) {
+    // A box that touches this one starts before this one ends, and ends after this one starts.
+    const auto [left, top, right, bottom] = edges[best];
+    unclaimed.search({-far, -far, left, top}, {right, bottom, far, far}, [&](size_t other) {
       if (other > best && !absorbs(boxes[best], boxes[other])) return BoxIndex::Action::keep;
       if (other > best) leaders[other] = best;
       return BoxIndex::Action::remove;
@@ -53,6 +38,7 @@ std::vector<size_t> find_leaders(std::vector<Item>& items, const BoxOf& box_of, 
   return leaders;
 }
 
+/// Non-maximum suppression: keeps only the items that no better one absorbs, best first.
 template <class Item, class BoxOf, class Absorbs>
 void suppress(std::vector<Item>& items, const BoxOf& box_of, const Absorbs& absorbs) {
   const std::vector<size_t> leaders = find_leaders(items, box_of, absorbs);

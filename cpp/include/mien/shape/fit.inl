@@ -10,18 +10,18 @@ class Fitter {
         update_(coordinates_) {}
 
   /// Returns the fitted shape in unit coordinates, which lasts until the next call.
-  const float* fit(const ImageView& image, const BoxFrame& frame, const float* start) {
+  const float* fit(const ImageView& image, const UnitSquare& square, const float* start) {
     float* shape = shape_.data();
     std::fill_n(std::copy_n(start, coordinates_, shape), kLanes32, 0.0f);
     for (const Forest& level : model_.levels) {
-      const Similarity turn = model_.aligner(shape);
-      advance(level, sampler_.read(image, frame, shape, turn, level.pool), turn, shape);
+      const Turn turn = model_.mean_fitter.turn_to(shape);
+      advance(level, sampler_.read(image, square, shape, turn, level.pool), turn, shape);
     }
     return shape;
   }
 
  private:
-  void advance(const Forest& level, const uint8_t* pixels, Similarity turn, float* shape) {
+  void advance(const Forest& level, const uint8_t* pixels, Turn turn, float* shape) {
     forest_.walk(level, coordinates_, pixels);
     if (!level.coded.bytes && !model_.rotates_leaves) {
       return forest_.add_leaves(level, coordinates_,
@@ -56,13 +56,13 @@ inline void fit_boxes(const ShapeModel& model, const ImageView& image, Span<cons
   std::vector<float> shape(coordinates), answers(coordinates * starts);
   for (size_t index; queue.take(index);) {
     prefetch_box(image, boxes[index]);
-    const BoxFrame frame = BoxFrame::of(boxes[index], model.sampling.box_inset);
-    if (options.initial) frame.to_unit(options.initial + index * coordinates, model.points(), shape.data());
+    const UnitSquare square = UnitSquare::of(boxes[index], model.sampling.box_inset);
+    if (options.initial) square.to_unit(options.initial + index * coordinates, model.points(), shape.data());
     for (int start = 0; start < starts; ++start) {
-      const float* fitted = fitter.fit(image, frame, options.initial ? shape.data() : model.start(start));
+      const float* fitted = fitter.fit(image, square, options.initial ? shape.data() : model.start(start));
       for (size_t i = 0; i < coordinates; ++i) answers[i * starts + start] = fitted[i];
     }
     for (size_t i = 0; i < coordinates; ++i) shape[i] = median(&answers[i * starts], starts);
-    frame.to_image(shape.data(), model.points(), points + index * coordinates);
+    square.to_image(shape.data(), model.points(), points + index * coordinates);
   }
 }

@@ -13,6 +13,9 @@ inline constexpr int kMaxTrees = 1 << 16;
 inline constexpr int kMaxTreeDepth = 10;
 inline constexpr int kMaxStarts = 64;
 
+/// The rotation and scale of a shape against the mean shape.
+using Turn = ScaledRotation<float>;
+
 /// How a model reads an image. Shapes are in unit coordinates, in which the box spans 0 to 1.
 struct Sampling {
   GreyFormula grey = GreyFormula::luma;
@@ -77,7 +80,7 @@ class ShapeModel {
     check_model(other_starts.size() % mean.size() == 0 && other_starts.size() / mean.size() < kMaxStarts,
                 "the starting shapes do not match the mean shape");
     default_starts = container.integer("default_starts", 1, start_count());
-    aligner = Aligner(mean);
+    mean_fitter = SimilarityFitter(mean.data(), points());
     index_levels();
     deal_splits_into_lanes();
     sampling.precise = sampling.box_inset == 1 && container.get<uint8_t>("codes").empty();
@@ -94,7 +97,7 @@ class ShapeModel {
   bool rotates_leaves;  ///< Whether leaves are in the frame of the mean shape, or of the box as in dlib.
   int default_starts;
   Span<const float> mean, other_starts;
-  Aligner aligner;
+  SimilarityFitter mean_fitter;  ///< From the mean shape to any other.
   std::vector<Forest> levels;
 
  private:

@@ -5,11 +5,11 @@
 
 namespace mien {
 
-/// Maps unit coordinates to the image.
-struct BoxFrame {
+/// Where the square from 0 to 1 of unit coordinates lies in the image.
+struct UnitSquare {
   double x, y, width, height;
 
-  static BoxFrame of(Box box, double inset) {
+  static UnitSquare of(Box box, double inset) {
     return {box.x + (inset - 1) / 2, box.y + (inset - 1) / 2, box.width - inset, box.height - inset};
   }
 

@@ -8,7 +8,7 @@ MIEN_INLINE V alternate(LaneOf<V> x, LaneOf<V> y) {
   return zip<0>(splat<V>(x), splat<V>(y));
 }
 
-MIEN_INLINE F32 rotate(Similarity turn, F32 points) {
+MIEN_INLINE F32 rotate(Turn turn, F32 points) {
   return turn.a * points + alternate<F32>(-turn.b, turn.b) * permute<SwapPairs>(points, points);
 }
 
@@ -19,7 +19,7 @@ class Sampler {
 
   /// The result lasts until the next call. The pool's offsets must be followed by a vector of readable
   /// memory.
-  const uint8_t* read(const ImageView& image, const BoxFrame& frame, const float* shape, Similarity turn,
+  const uint8_t* read(const ImageView& image, const UnitSquare& square, const float* shape, Turn turn,
                       const Pool& pool) {
     const size_t count = pool.anchors.size();
     anchored_.grow(count);
@@ -30,7 +30,7 @@ class Sampler {
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i) anchored[i] = load<uint64_t>(shape + 2 * ptrdiff_t{anchors[i]});
     const bool inside =
-        sampling_.precise ? locate<F64>(image, frame, turn, pool) : locate<F32>(image, frame, turn, pool);
+        sampling_.precise ? locate<F64>(image, square, turn, pool) : locate<F32>(image, square, turn, pool);
     const bool near =
         std::abs(image.bytes_per_row) * image.height + std::abs(image.bytes_per_pixel) * image.width <=
         INT32_MAX;
@@ -49,10 +49,10 @@ class Sampler {
   /// Rounds each position to a pixel, and returns whether all are on the image. Without clamping, a
   /// coordinate off the image stops one pixel outside it.
   template <class Real>
-  bool locate(const ImageView& image, const BoxFrame& frame, Similarity turn, const Pool& pool) {
+  bool locate(const ImageView& image, const UnitSquare& square, Turn turn, const Pool& pool) {
     // Positions count from -1 here, so that truncating them rounds down.
-    const Real origin = alternate<Real>(frame.x + 1.5, frame.y + 1.5),
-               extent = alternate<Real>(frame.width, frame.height);
+    const Real origin = alternate<Real>(square.x + 1.5, square.y + 1.5),
+               extent = alternate<Real>(square.width, square.height);
     const Real low = splat<Real>(sampling_.clamps),
                high = alternate<Real>(image.width, image.height) + (1 - low);
     const float *anchored = reinterpret_cast<const float*>(anchored_.data()), *offsets = pool.offsets.data();

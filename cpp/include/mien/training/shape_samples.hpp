@@ -10,7 +10,7 @@ inline constexpr size_t kSampleBlock = 256;
 
 struct ShapeSample {
   GreyView image;
-  BoxFrame frame;  ///< A negative width mirrors the image.
+  UnitSquare square;  ///< A negative width mirrors the image.
 };
 
 }  // namespace mien
@@ -23,7 +23,7 @@ namespace mien {
 /// Writes a row of `pixels` for each pixel of the pool, with a column for each sample, and each sample's
 /// similarity.
 inline void read_pool(const ShapeModel& model, Span<const ShapeSample> samples, const float* shapes,
-                      const Pool& pool, uint8_t* pixels, Similarity* turns, int threads) {
+                      const Pool& pool, uint8_t* pixels, Turn* turns, int threads) {
   const auto read = MIEN_DISPATCH(read_pool_block);
   parallel_for(ceil_div(samples.size(), kSampleBlock), threads, [&](size_t block) {
     read(model, samples, block * kSampleBlock, shapes, pool, pixels, turns);
