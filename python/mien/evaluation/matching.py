@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mien import _engine
 from mien.evaluation.curves import Curve
 from mien.evaluation.point_errors import Doubles
 from mien.formats.dataset import LabelledImage
@@ -57,13 +58,14 @@ class Matches:
 
 
 def iou(a: ArrayLike, b: ArrayLike) -> Doubles:
-    """Return the (N, M) intersections over unions of (N, 4) and (M, 4) boxes, each x, y, width, height."""
-    first, second = as_boxes(a)[:, np.newaxis], as_boxes(b)[np.newaxis]
-    start = np.maximum(first[..., :2], second[..., :2])
-    end = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
-    shared = (end - start).clip(min=0).prod(axis=2)
-    union = first[..., 2:].prod(axis=2) + second[..., 2:].prod(axis=2) - shared
-    return np.asarray(shared / np.where(union > 0, union, 1))
+    """Return the (N, M) intersections over unions of (N, 4) and (M, 4) boxes, each x, y, width, height.
+
+    Examples
+    --------
+    >>> iou([[0, 0, 10, 10]], [[0, 0, 10, 5], [20, 0, 10, 10]]).tolist()
+    [[0.5, 0.0]]
+    """
+    return _engine.overlaps(as_boxes(a), as_boxes(b))
 
 
 def match_detections(

@@ -12,7 +12,7 @@ lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure
 
 from mien._base.extras import import_extra
-from mien._base.files import PathLike, replacing
+from mien._base.files import PathLike, writing
 from mien.evaluation.crops import CropReport
 from mien.evaluation.curves import CurveReport
 from mien.evaluation.detection import DetectionReport
@@ -88,8 +88,8 @@ def save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Pa
     paths = []
     for name, figure in figures:
         paths.append(Path(folder, f"{name}.png"))
-        with replacing(paths[-1]) as scratch:
-            figure.savefig(scratch, dpi=_DOTS_PER_INCH)
+        with writing(paths[-1]) as file:
+            figure.savefig(file, format="png", dpi=_DOTS_PER_INCH)
     return paths
 
 
