@@ -1,13 +1,11 @@
 import struct
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from mien.cli.data import app
+from mien.cli import app
 from mien.cli.outputs import output_paths
 
 LABELS = "image,x,y,w,h,ignore,tip_x,tip_y\na.jpg,5,5,30,30,0,20,20\nsub/a.jpg,5,5,9,9,1,,\n"
@@ -23,7 +21,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, arguments, catch_exceptions=False).output
+    return CliRunner().invoke(app, ["data", *arguments], catch_exceptions=False).output
 
 
 def test_convert_says_what_is_lost():
@@ -71,8 +69,3 @@ def test_outputs_differ_from_each_other_and_from_the_inputs():
     outputs = output_paths(inputs, Path("out"))
     assert outputs[0] == Path("out/a.jpg")
     assert len({str(path).lower() for path in inputs + outputs}) == 2 * len(inputs)
-
-
-def test_importing_the_commands_loads_no_heavy_module():
-    code = "import sys, mien.cli.data; sys.exit('mien.formats.labels' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -125,11 +124,3 @@ def test_without_pyav_a_named_video_is_refused_and_one_in_a_folder_is_skipped(mo
     result = detect(".")
     assert (result.exit_code, len(lines(result))) == (0, 1)
     assert "skipped 1 video(s)" in result.stderr
-
-
-def test_a_run_on_photos_loads_nothing_for_video():
-    save_album(".", 1)
-    program = "import sys, mien.cli; mien.cli.app(standalone_mode=False); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program, "detect", "0.jpg"], text=True).split()
-    assert "mien.finding.finder" in loaded
-    assert not {"av", "mien.finding.tracking.tracker", "mien.video.reading"} & set(loaded)

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from mien.cli.evaluate import app
+from mien._base.extras import MissingExtraError
+from mien.cli import app
 from mien.landmarks.landmarker import Landmarker
 
 CASCADE = ["--model", cv2.data.haarcascades + "haarcascade_frontalface_default.xml"]
@@ -24,7 +25,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+    return CliRunner().invoke(app, ["eval", *arguments], catch_exceptions=False)
 
 
 def plot_names():
@@ -66,9 +67,8 @@ def test_crops():
 
 def test_missing_matplotlib_is_reported_before_any_work(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    result = run("detector", "gone.json", "--model", "gone.mien", "--plots", "out")
-    assert result.exit_code == 1
-    assert "mien[plot]" in result.output
+    with pytest.raises(MissingExtraError, match="plot"):
+        run("detector", "gone.json", "--model", "gone.mien", "--plots", "out")
 
 
 @pytest.mark.parametrize("option", ["--false-positives", "--window"])

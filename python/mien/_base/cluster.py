@@ -1,30 +1,20 @@
 """Mapping a function over a stream of items on a Dask cluster."""
 
 from collections.abc import Generator, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from mien._base.extras import import_extra
-from mien._base.streaming import (
-    ITEMS_AHEAD_PER_WORKER,
-    Item,
-    Parcel,
-    Result,
-    Work,
-    open_parcel,
-    stream_parcel,
-)
+from mien._base.streaming import Parcel, open_parcel, stream_parcel
+from mien._base.workers import ITEMS_AHEAD_PER_WORKER, Work
 
-if TYPE_CHECKING:
-    import distributed
-else:
-    distributed = import_extra("distributed", "dask", "running on a cluster")
+distributed: Any = import_extra("distributed", "dask", "running on a cluster")
 
-# For a cluster that is still starting, or that grows with its load.
+# A cluster that is still starting, or that grows with its load, needs tasks before it has workers.
 _LEAST_IN_FLIGHT = 64
 
 
-class _Delivery(distributed.WorkerPlugin):
+class _Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
     """The scheduler hands a plugin to each worker once, also to one that joins later."""
 
     def __init__(self, parcel: Parcel) -> None:
@@ -34,7 +24,7 @@ class _Delivery(distributed.WorkerPlugin):
         open_parcel(self._parcel.key, self._parcel.contents)
 
 
-def stream_on_cluster(
+def stream_on_cluster[Item, Result](
     work: Work[Item, Result], items: Iterable[Item], address: str, threads_each: int = 1
 ) -> Generator[Result]:
     """As `stream_on_executor`, on the scheduler at ``address``. Dask reruns the tasks of a worker that dies."""
@@ -44,8 +34,7 @@ def stream_on_cluster(
     except (ValueError, OSError) as error:
         raise ValueError(f"{address}: expected a scheduler's address, as tcp://HOST:PORT: {error}") from None
     parcel, name = Parcel(work), f"mien-{uuid4().hex}"
-    client: Any = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
-    with client:
+    with distributed.Client(address, set_as_default=False) as client:
         client.register_plugin(_Delivery(parcel), name=name)
         try:
             in_flight = max(ITEMS_AHEAD_PER_WORKER * sum(client.nthreads().values()), _LEAST_IN_FLIGHT)

@@ -1,40 +1,16 @@
-"""Mapping a function over a stream of items, on threads or in other processes.
+"""Mapping a function over a stream of items on any executor, whose workers may be other processes."""
 
-Results come in the items' order, and only a few items are taken ahead, so memory does not grow with their number.
-"""
-
-import hashlib
 import pickle
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Generator, Iterable
 from enum import Enum
-from itertools import chain, islice
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any
+lazy import hashlib
+lazy from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
-from mien._base.workers import thread_count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-type Work[Item, Result] = Callable[[Item, int], Result]
-"""Takes an item and the number of threads that it may use."""
-
-# Enough to keep the workers busy while the first in line is slow.
-ITEMS_AHEAD_PER_WORKER = 4
-
-
-def stream_on_threads[Item, Result](
-    work: Work[Item, Result], items: Iterable[Item], threads: int | None, in_flight: int | None = None
-) -> Generator[Result]:
-    """A thread takes a whole item, so that one's decoding overlaps another's detection."""
-    total, items = thread_count(threads), iter(items)
-    first = list(islice(items, min(total, in_flight or total)))
-    if not first:
-        return
-    with ThreadPoolExecutor(len(first)) as pool:
-        in_flight = in_flight or ITEMS_AHEAD_PER_WORKER * total
-        yield from stream_on_executor(work, chain(first, items), pool, total // len(first), in_flight)
+from mien._base.workers import ITEMS_AHEAD_PER_WORKER, Work, stream_on_pool, thread_count
+from mien._base.workers import stream_on_threads as stream_on_threads
 
 
 def stream_on_executor[Item, Result](
@@ -44,14 +20,11 @@ def stream_on_executor[Item, Result](
     threads_each: int,
     in_flight: int | None,
 ) -> Generator[Result]:
+    """As `stream_on_threads`, on the caller's executor."""
     in_flight = in_flight or ITEMS_AHEAD_PER_WORKER * thread_count(None)
-    if not isinstance(executor, ThreadPoolExecutor):
-        yield from stream_parcel(Parcel(work), items, executor, threads_each, in_flight, copies=in_flight)
-        return
-    submitted = _submit_ahead(lambda item: executor.submit(work, item, threads_each), items, in_flight)
-    with closing(submitted):
-        for _, future in submitted:
-            yield future.result()
+    if isinstance(executor, ThreadPoolExecutor):
+        return stream_on_pool(work, items, executor, threads_each, in_flight)
+    return stream_parcel(Parcel(work), items, executor, threads_each, in_flight, copies=in_flight)
 
 
 def stream_parcel[Item](
@@ -65,27 +38,21 @@ def stream_parcel[Item](
         copies -= 1
         return executor.submit(_run_parcel, parcel.key, contents, item, threads_each)
 
-    with closing(_submit_ahead(submit, items, in_flight)) as submitted:
-        for item, future in submitted:
+    # `Executor.map` cannot submit an item again, and Dask's takes every item at once.
+    pending: deque[tuple[Item, Future[Any]]] = deque()
+    items = iter(items)
+    try:
+        while True:
+            pending.extend((item, submit(item)) for item in islice(items, in_flight - len(pending)))
+            if not pending:
+                return
+            item, future = pending.popleft()
             result = future.result()
             if result is _Reply.PARCEL_UNKNOWN:
-                # There is no choosing a worker, so several copies go out, for one to reach the newcomer.
+                # A task cannot choose its worker, so several copies go out for one to reach the newcomer.
                 copies = in_flight
                 result = submit(item).result()
             yield result
-
-
-def _submit_ahead[Item, Result](
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], in_flight: int
-) -> Generator[tuple[Item, Future[Result]]]:
-    pending: deque[tuple[Item, Future[Result]]] = deque()
-    try:
-        for item in items:
-            pending.append((item, submit(item)))
-            if len(pending) >= in_flight:
-                yield pending.popleft()
-        while pending:
-            yield pending.popleft()
     finally:
         for _, future in pending:
             future.cancel()

@@ -1,32 +1,27 @@
-"""The ``mien`` command. Each subcommand imports what it needs when it runs, to keep start-up short."""
+"""The ``mien`` command."""
 
+import gc
 import io
 import os
 import sys
 import warnings
+from importlib import import_module
 
-import typer
+lazy import PIL.Image
 
 from mien._base.extras import MissingExtraError
-from mien.cli import data, demo, detect, evaluate, models, train
 from mien.cli.messages import report, show_warning
+lazy from mien.cli.commands import app
+lazy from mien.imaging.images import MAX_PIXELS
 
-app = typer.Typer(
-    help="Detect objects and place landmarks on them, on a CPU.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command()(detect.detect)
-app.command()(demo.demo)
-app.command()(models.convert)
-app.command()(models.inspect)
-app.add_typer(train.app, name="train")
-app.add_typer(evaluate.app, name="eval")
-app.add_typer(data.app, name="data")
+__all__ = ["app", "main"]
 
 
 def main() -> None:
+    """Run the command. The process is its own, so it may change settings that a library must leave alone."""
+    if sys.argv[1:2] == ["detect"]:
+        _load_detect()
+    PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS
     if isinstance(sys.stdout, io.TextIOWrapper):
         # On Windows, redirected output is in a code page that cannot spell every file name.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -42,3 +37,15 @@ def main() -> None:
     except (ValueError, OSError, MissingExtraError) as error:
         report(error)
         sys.exit(1)
+
+
+def _load_detect() -> None:
+    """Scripts run ``mien detect`` once for each photo, and then loading is most of its time."""
+    # As NumPy loads, OpenBLAS would start a spinning thread for each core, and detection never uses them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Modules last as long as the process, so searching them for garbage, now or on exit, is wasted time.
+    gc.disable()
+    for module in ("mien.cli.detect", "PIL.Image"):
+        import_module(module)
+    gc.freeze()
+    gc.enable()

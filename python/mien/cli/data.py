@@ -1,55 +1,33 @@
 """``mien data``: convert and inspect labelled datasets."""
 
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy from rich.console import Console
+lazy from rich.progress import track
 
 from mien.cli.messages import show_notices
+from mien.cli.options import SOURCE_HELP, Category, ImageFolder, PtsBase, Source, Window, parse_window
 from mien.cli.outputs import check_not_input, output_paths
+lazy from mien._base.files import replacing
+lazy from mien.formats.dataset import Dataset
+lazy from mien.formats.labels import check_writable, read_dataset, write_dataset
+lazy from mien.imaging.drawing import draw
 
-if TYPE_CHECKING:
-    from mien.formats.dataset import Dataset
-
-app = typer.Typer(help="Convert and inspect labelled datasets.", no_args_is_help=True)
-
-_SOURCE_HELP = (
-    "A label file (COCO, imglab, VOC, .tps, .csv, info.dat, .vec, WIDER, FDDB) "
-    "or a folder (.pts, VOC, YOLO, crops)."
-)
-Source = Annotated[Path, typer.Argument(metavar="DATA", help=_SOURCE_HELP)]
-Window = Annotated[str | None, typer.Option(metavar="WxH", help="The size of the samples in a .vec file.")]
-ImageFolder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Where image paths start, if not beside the labels.")
-]
-Category = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The kind of object to keep, if there are several.")
-]
-PtsBase = Annotated[int, typer.Option(min=0, max=1, help="The coordinate of the first pixel in .pts files.")]
 _IGNORED_COLOUR = (255, 82, 82)
 _MOST_NAMES_SHOWN = 12
 
 
-def parse_window(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,8})[xX]([1-9][0-9]{0,8})", text)):
-        raise ValueError(f"--window takes a width and a height such as 24x24, got {text!r}")
-    return int(match[1]), int(match[2])
-
-
-@app.command()
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="IN", help=_SOURCE_HELP)],
+    source: Annotated[Path, typer.Argument(metavar="IN", help=SOURCE_HELP)],
     output: Annotated[Path, typer.Argument(metavar="OUT", help="A .json, .xml, .tps or .csv file.")],
     image_folder: ImageFolder = None,
     category: Category = None,
     pts_base: PtsBase = 1,
 ) -> None:
     """Write labels in another format. The images stay where they are."""
-    from mien.formats.labels import check_writable, read_dataset, write_dataset
-
     check_writable(output)
     check_not_input(output, source)
     if source.suffix.lower() == ".vec":
@@ -60,7 +38,6 @@ def convert(
     typer.echo(f"Wrote {counts} to {typer.format_filename(output)}")
 
 
-@app.command()
 def inspect(
     source: Source,
     draw: Annotated[
@@ -72,8 +49,6 @@ def inspect(
     window: Window = None,
 ) -> None:
     """Check a dataset and count its labels."""
-    from mien.formats.labels import read_dataset
-
     dataset = read_dataset(
         source, image_folder=image_folder, category=category, pts_base=pts_base, window=parse_window(window)
     )
@@ -85,8 +60,6 @@ def inspect(
 
 
 def _summary(dataset: Dataset) -> dict[str, str]:
-    import numpy as np
-
     empty_count = sum(not len(labelled.points) for labelled in dataset)
     summary = {
         "images": f"{len(dataset):,} ({empty_count:,} without objects)",
@@ -108,12 +81,6 @@ def _summary(dataset: Dataset) -> dict[str, str]:
 
 
 def _draw_labels(dataset: Dataset, folder: Path) -> None:
-    from rich.console import Console
-    from rich.progress import track
-
-    from mien._base.files import replacing
-    from mien.imaging.drawing import draw
-
     names = [
         labelled.image if isinstance(labelled.image, Path) else Path(f"sample-{index}")
         for index, labelled in enumerate(dataset)

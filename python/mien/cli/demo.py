@@ -8,13 +8,12 @@ import typer
 
 from mien._base.extras import import_extra
 from mien.cli.outputs import numbered_stem, save_jpeg
+lazy from mien.finding.finder import find_faces
+lazy from mien.imaging.drawing import draw
 
 
 def demo() -> None:
     """Mark the face in a sample portrait, and save the picture in this folder."""
-    from mien.finding.finder import find_faces
-    from mien.imaging.drawing import draw
-
     matplotlib = import_extra("matplotlib", "plot", "the demo's portrait")
     portrait = Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg")
     faces = find_faces(portrait)

@@ -7,8 +7,13 @@ from typing import Annotated
 import typer
 
 from mien._base.files import check_can_fill
+from mien.cli.detect_job import Job
+from mien.cli.detect_run import run
 from mien.cli.options import MaxSize, MinSize, ScaleFactor, Threads
 from mien.cli.outputs import check_not_input
+from mien.cli.pictures import Pictures
+from mien.cli.records import check_output
+from mien.finding.finder import Finder
 from mien.finding.tracking import SCAN_EVERY
 
 
@@ -66,17 +71,18 @@ def detect(
     threads: Threads = None,
 ) -> None:
     """Find faces or other objects, and their points. Prints a JSON line for each photo or frame."""
-    from mien.cli import detect_run
-    from mien.cli.detect_job import Job
-    from mien.cli.pictures import Pictures
-    from mien.cli.records import check_output
-    from mien.finding.finder import Finder
-
     landmarker = landmarker or ("bundled" if detector is None else "none")
     if landmarker.lower() == "none" == (detector or "").lower():
         raise ValueError("with --detector none, give a --landmarker")
     finder = Finder.of(
-        detector, landmarker, min_size, max_size, scale_factor, min_score, _parse_angles(angles), box_style
+        detector,
+        landmarker,
+        min_size=min_size,
+        max_size=max_size,
+        scale_factor=scale_factor,
+        min_score=min_score,
+        angles=_parse_angles(angles),
+        box_style=box_style,
     )
     if output:
         check_output(output, finder)
@@ -86,7 +92,7 @@ def detect(
         check_can_fill(folder)
     pictures = Pictures(draw and draw.resolve(), crop and crop.resolve(), crop_size)
     job = Job(finder, pictures, Path.cwd(), scan_every)
-    raise typer.Exit(0 if detect_run.run(job, inputs, output, scheduler, threads) else 1)
+    raise typer.Exit(0 if run(job, inputs, output, scheduler, threads) else 1)
 
 
 def _parse_angles(text: str | None) -> list[float] | None:

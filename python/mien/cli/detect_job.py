@@ -1,11 +1,11 @@
 """What ``mien detect`` does to one photo or video."""
 
-import hashlib
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+lazy import hashlib
 
 from mien import __version__
 from mien.cli.ledger import Task
@@ -14,8 +14,10 @@ from mien.cli.records import Record
 from mien.finding.batches import FILE_ERRORS, as_seen_from, without_frames
 from mien.finding.finder import Finder
 from mien.imaging.images import as_pixels
+lazy from mien.finding.tracking.tracker import Tracker
+lazy from mien.video.reading import read_frames
 
-Done = tuple[Task, Record | Exception]
+type Done = tuple[Task, Record | Exception]
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,12 @@ class Job:
         except FILE_ERRORS as error:
             return task, without_frames(error)
         has_boxes = bool(self.finder.detector)
-        saved = self.pictures.save(pixels, faces, has_boxes, task.stem, source_id(task.real_path))
+        source = source_id(task.real_path) if self.pictures else ""
+        saved = self.pictures.save(pixels, faces, has_boxes, task.stem, source)
         return task, Record(task.path, faces, saved, {})
 
     def do_video(self, task: Task, threads: int | None) -> Generator[Record | Exception]:
         """Yield a record for each frame that can be read, and then any error in reading."""
-        from mien.finding.tracking.tracker import Tracker
-        from mien.video.reading import read_frames
-
         tracker = Tracker._of(self.finder, self.scan_every, threads)
         drawing = self.pictures.video(bool(self.finder.detector), task.stem, source_id(task.real_path))
         with closing(read_frames(task.path, threads)) as frames, drawing as save:

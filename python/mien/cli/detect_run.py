@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mien._base.extras import MissingExtraError
-from mien._base.streaming import stream_on_threads
+from mien._base.workers import stream_on_threads
 from mien.cli.detect_job import Job
 from mien.cli.ledger import Ledger, Task, open_ledger
 from mien.cli.messages import report, show_notices
@@ -20,6 +20,7 @@ from mien.cli.records import Record, holds_frames, json_line, write_records
 from mien.imaging.images import IMAGE_SUFFIXES
 from mien.imaging.inputs import expand
 from mien.video import VIDEO_SUFFIXES, is_video, require_pyav
+lazy from mien._base.cluster import stream_on_cluster
 
 
 def run(
@@ -64,8 +65,6 @@ class _Work:
         if self.scheduler is None:
             results = stream_on_threads(self.job.do_photo, tasks, self.threads)
         else:
-            from mien._base.cluster import stream_on_cluster
-
             results = stream_on_cluster(self.job.do_photo, tasks, self.scheduler, self.threads or 1)
         with closing(results):
             for task, result in results:

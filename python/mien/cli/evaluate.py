@@ -2,21 +2,34 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from mien.cli import messages
-from mien.cli.data import Category, ImageFolder, PtsBase, Source, Window, parse_window
-from mien.cli.options import MaxSize, MinSize, ScaleFactor, Threads
+from mien.cli.options import (
+    Category,
+    ImageFolder,
+    MaxSize,
+    MinSize,
+    PtsBase,
+    ScaleFactor,
+    Source,
+    Threads,
+    Window,
+    parse_window,
+)
 from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
-
-if TYPE_CHECKING:
-    from mien.evaluation import CropReport, DetectionReport, LandmarkReport
-    from mien.evaluation.summaries import Summary
-
-app = typer.Typer(help="Measure a model against labelled data.", no_args_is_help=True)
+lazy from mien.evaluation import (
+    CropReport,
+    DetectionReport,
+    LandmarkReport,
+    evaluate_detector,
+    evaluate_landmarker,
+)
+lazy from mien.evaluation.plots import require_matplotlib, save_plots
+lazy from mien.evaluation.summaries import Summary, summarise_detection, summarise_landmarks
+lazy from mien.formats.labels import read_dataset
 
 Model = Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="The bundled one by default.")]
 Plots = Annotated[Path | None, typer.Option(metavar="DIR", help="Save curves and the worst cases here.")]
@@ -24,7 +37,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print the figures as one JSO
 _MOST_POINTS_SHOWN = 12
 
 
-@app.command()
 def landmarks(
     source: Source,
     model: Model = None,
@@ -45,10 +57,6 @@ def landmarks(
     pts_base: PtsBase = 1,
 ) -> None:
     """Fit each labelled object from its box, and report the error."""
-    from mien.evaluation import evaluate_landmarker
-    from mien.evaluation.summaries import summarise_landmarks
-    from mien.formats.labels import read_dataset
-
     _prepare_plots(plots)
     report = evaluate_landmarker(
         Landmarker.load(model),
@@ -64,7 +72,6 @@ def landmarks(
     _save_plots(report, plots)
 
 
-@app.command()
 def detector(
     source: Source,
     model: Annotated[
@@ -101,10 +108,6 @@ def detector(
     window: Window = None,
 ) -> None:
     """Search labelled photos or classify labelled crops, and report the hits and mistakes."""
-    from mien.evaluation import evaluate_detector
-    from mien.evaluation.summaries import summarise_detection
-    from mien.formats.labels import read_dataset
-
     counts = _parse_counts(false_positives)
     _prepare_plots(plots)
     report = evaluate_detector(
@@ -133,22 +136,13 @@ def _parse_counts(text: str) -> list[int]:
 
 def _prepare_plots(folder: Path | None) -> None:
     """Fail now rather than after the evaluation."""
-    if folder is None:
-        return
-    from mien.evaluation.plots import require_matplotlib
-
-    try:
+    if folder is not None:
         require_matplotlib()
-    except ImportError as error:
-        messages.report(error)
-        raise typer.Exit(1) from None
-    folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
 
 
 def _save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Path | None) -> None:
     if folder is not None:
-        from mien.evaluation.plots import save_plots
-
         names = ", ".join(path.name for path in save_plots(report, folder))
         typer.echo(f"Wrote {names} in {typer.format_filename(folder)}", err=True)
 

@@ -28,7 +28,8 @@ CREATE INDEX IF NOT EXISTS by_input ON records (real_path);
 CREATE TEMP TABLE inputs (position INTEGER PRIMARY KEY, path BLOB, real_path BLOB UNIQUE, stamp TEXT, stem BLOB);
 """
 _WITH_FINISHED = "inputs LEFT JOIN finished USING (real_path, stamp)"
-_FIELDS_BEFORE_POINTS = 7
+# A face is stored as a row of float32: its box, these three, and then its points.
+_SCORE, _CONFIDENCE, _ANGLE, _FIRST_POINT = range(4, 8)
 
 
 class Task(NamedTuple):
@@ -154,8 +155,6 @@ def _packed(faces: Faces) -> bytes:
 
 
 def _unpacked(data: bytes, count: int) -> Faces:
-    rows = np.frombuffer(data, "<f4").reshape(count, -1 if count else _FIELDS_BEFORE_POINTS)
-    points = rows[:, _FIELDS_BEFORE_POINTS:]
-    return Faces(
-        rows[:, :4], rows[:, 4], points.reshape(count, points.shape[1] // 2, 2), rows[:, 5], rows[:, 6]
-    )
+    rows = np.frombuffer(data, "<f4").reshape(count, -1 if count else _FIRST_POINT)
+    points = rows[:, _FIRST_POINT:].reshape(count, (rows.shape[1] - _FIRST_POINT) // 2, 2)
+    return Faces(rows[:, :_SCORE], rows[:, _SCORE], points, rows[:, _CONFIDENCE], rows[:, _ANGLE])

@@ -1,21 +1,19 @@
 """What commands say on stderr."""
 
+import sys
 from collections.abc import Iterable
-
-import typer
 
 
 def report(error: Exception) -> None:
-    names_file = isinstance(error, OSError) and error.filename is not None
-    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and names_file else str(error)
-    typer.echo(f"error: {text}", err=True)
+    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+    print(f"error: {text}", file=sys.stderr)
 
 
 def show_notices(notices: Iterable[str]) -> None:
     for notice in notices:
-        typer.echo(f"note: {notice}", err=True)
+        print(f"note: {notice}", file=sys.stderr)
 
 
 def show_warning(message: Warning | str, *_: object, **__: object) -> None:
     """In place of `warnings.showwarning`, whose line of source code means nothing to a command's user."""
-    typer.echo(f"warning: {message}", err=True)
+    print(f"warning: {message}", file=sys.stderr)

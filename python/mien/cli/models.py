@@ -17,6 +17,7 @@ from mien.landmarks import forests
 from mien.landmarks.landmarker import BUNDLED as BUNDLED_LANDMARKER
 from mien.landmarks.landmarker import Landmarker
 from mien.landmarks.leaf_codes import DEFAULT_LEAF_BYTES
+lazy from mien.detection.feature_pictures import draw_features
 
 ModelPath = Annotated[
     Path,
@@ -69,8 +70,6 @@ def inspect(
 
 
 def _draw_features(model: Detector | Landmarker, picture: Path, source: Path) -> None:
-    from mien.detection.feature_pictures import draw_features
-
     if not isinstance(model, Detector):
         raise ValueError(f"{source}: --draw shows a cascade's features, and this is a landmark model")
     check_not_input(picture, source)

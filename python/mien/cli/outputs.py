@@ -1,14 +1,12 @@
 """The files that a command makes from its inputs."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy import unicodedata
+
+lazy import PIL.Image
 
 from mien._base.files import replacing
-
-if TYPE_CHECKING:
-    import PIL.Image
 
 
 def output_paths(inputs: Sequence[Path], folder: Path, suffix: str = ".jpg") -> list[Path]:

@@ -4,7 +4,6 @@ Each carries a comment that tells what it was made from. So a later run can tell
 replace and must not take as inputs, from other files, which it must leave alone.
 """
 
-import hashlib
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -13,17 +12,22 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import hashlib
+
+lazy from PIL import Image, PngImagePlugin
 
 from mien._base.extras import MissingExtraError
 from mien._base.files import replacing
 from mien.cli.outputs import folded, numbered_stem, save_jpeg
 from mien.imaging.images import Pixels, as_pixels, read_comment
 from mien.video import is_video
-
-if TYPE_CHECKING:
-    from mien.finding.results import Faces, TrackedFaces
-    from mien.video.reading import Frame
+lazy from mien.faces.alignment import align_faces
+lazy from mien.finding.results import Faces, TrackedFaces
+lazy from mien.imaging.drawing import draw
+lazy from mien.video.reading import Frame
+lazy from mien.video.reading import read_comment as read_video_comment
+lazy from mien.video.writing import writing_video
 
 _MARK = "mien detect "
 # File names end at 255 bytes, and numbers and a suffix are still to come.
@@ -57,14 +61,10 @@ class Pictures:
         """Return the files' names, for the JSON line. ``pixels`` may be None if there is nothing to show."""
         saved: dict[str, Any] = {}
         if self.draw and pixels is not None:
-            from mien.imaging.drawing import draw
-
             saved["drawing"] = f"{stem}.jpg"
             picture = draw(pixels, faces.boxes if has_boxes else None, faces.points)
             save_jpeg(picture, self.draw / saved["drawing"], comment=_MARK + source)
         if self.crop:
-            from mien.faces.alignment import align_faces
-
             crops = [] if pixels is None else list(align_faces(pixels, faces, self.crop_size))
             saved["crops"] = _save_crops(crops, self.crop, stem, source)
         return saved
@@ -77,9 +77,6 @@ class Pictures:
         if not self.draw:
             yield lambda *_: {}
             return
-        from mien.imaging.drawing import draw
-        from mien.video.writing import writing_video
-
         path = self.draw / f"{stem}.mp4"
         with ExitStack() as stack:
             writer = cache(lambda: stack.enter_context(writing_video(path, _MARK + source)))
@@ -93,8 +90,6 @@ class Pictures:
 
 
 def _save_crops(crops: list[Pixels], folder: Path, stem: str, source: str) -> list[str]:
-    from PIL import Image, PngImagePlugin
-
     comment = PngImagePlugin.PngInfo()
     comment.add_text("comment", _MARK + source)
     names = []
@@ -129,11 +124,7 @@ def _source_of(path: Path) -> str | None:
 
 
 def _comment(path: Path) -> str:
-    if not is_video(path):
-        return read_comment(path)
-    from mien.video import reading
-
-    return reading.read_comment(path)
+    return read_video_comment(path) if is_video(path) else read_comment(path)
 
 
 class Stems:

@@ -4,16 +4,15 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mien._base.files import check_can_write, write_pieces
 from mien.finding.finder import Finder
 from mien.finding.results import Faces
-
-if TYPE_CHECKING:
-    from mien.formats.dataset import LabelledImage
+lazy from mien.formats.dataset import LabelledImage
+lazy from mien.formats.labels import WRITABLE_SUFFIXES, write_labels
 
 _JSON_LINES = ".jsonl"
 _DIGITS = {"boxes": 2, "scores": 4, "points": 2, "confidences": 4, "angles": 2}
@@ -50,12 +49,9 @@ def holds_frames(output: Path) -> bool:
 def check_output(output: Path, finder: Finder) -> None:
     check_can_write(output)
     suffix = output.suffix.lower()
-    if suffix != _JSON_LINES:
-        from mien.formats.labels import WRITABLE_SUFFIXES
-
-        if suffix not in WRITABLE_SUFFIXES:
-            allowed = ", ".join([_JSON_LINES, *WRITABLE_SUFFIXES])
-            raise ValueError(f"{output}: results can be written to a file ending in {allowed}")
+    if suffix != _JSON_LINES and suffix not in WRITABLE_SUFFIXES:
+        allowed = ", ".join([_JSON_LINES, *WRITABLE_SUFFIXES])
+        raise ValueError(f"{output}: results can be written to a file ending in {allowed}")
     if suffix == ".tps" and not finder.landmarker:
         raise ValueError(f"{output}: a .tps file holds only points; give a --landmarker")
 
@@ -65,8 +61,6 @@ def write_records(records: Iterable[Record], finder: Finder, output: Path) -> li
     if output.suffix.lower() == _JSON_LINES:
         write_pieces(output, (f"{json_line(record, finder)}\n".encode() for record in records))
         return []
-    from mien.formats.labels import write_labels
-
     point_names = finder.landmarker.point_names if finder.landmarker else ()
     return write_labels(_AsLabels(records, has_boxes=bool(finder.detector)), point_names, output)
 
@@ -77,8 +71,6 @@ class _AsLabels:
     has_boxes: bool
 
     def __iter__(self) -> Iterator[LabelledImage]:
-        from mien.formats.dataset import LabelledImage
-
         for path, faces, *_ in self.records:
             boxes, scores = (faces.boxes, faces.scores) if self.has_boxes else (None, None)
             yield LabelledImage(

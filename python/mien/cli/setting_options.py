@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from mien.cli.data import parse_window
+from mien.cli.options import parse_window
 
-Command = Callable[..., None]
+type Command = Callable[..., None]
 
 
 def _counts(text: str) -> list[int]:
@@ -54,21 +54,22 @@ def given(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _option(setting: Field[Any]) -> inspect.Parameter:
-    within = setting.metadata["within"]
-    kind: Any = (
-        str
-        if setting.name in _PARSERS
-        else type(within[0])
-        if within
-        else bool
-        if setting.default is None
-        else type(setting.default)
-    )
     default = "" if setting.default in (None, ()) else f" Default: {setting.default}."
     metavar = "|".join(setting.metadata["choices"]) or None
     option = typer.Option(
         help=setting.metadata["help"] + default, metavar=metavar, rich_help_panel="Changes to the preset"
     )
     return inspect.Parameter(
-        setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+        setting.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[_type_of(setting) | None, option],
     )
+
+
+def _type_of(setting: Field[Any]) -> Any:
+    if setting.name in _PARSERS:
+        return str
+    if limits := setting.metadata["within"]:
+        return type(limits[0])
+    return bool if setting.default is None else type(setting.default)

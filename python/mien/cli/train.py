@@ -8,23 +8,22 @@ import typer
 
 from mien._base.files import check_can_write
 from mien._base.model import Model
-from mien.cli.data import Category, ImageFolder, PtsBase, Source
-from mien.cli.options import Threads
+from mien.cli.options import Category, ImageFolder, PtsBase, Source, Threads
 from mien.cli.outputs import check_not_input
 from mien.cli.setting_options import given, with_settings
 from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
 from mien.training.cascades import settings as cascade_settings
 from mien.training.landmarks import settings as landmark_settings
-
-app = typer.Typer(help="Train a model on labelled data.", no_args_is_help=True)
+lazy from mien.formats.labels import read_dataset
+lazy from mien.training.cascades.trainer import train_detector
+lazy from mien.training.landmarks.trainer import train_landmarker
 
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint beside the output.")]
 _INTERRUPTED = 130
 
 
-@app.command()
 @with_settings(landmark_settings.Settings)
 def landmarks(
     source: Source,
@@ -48,7 +47,6 @@ def landmarks(
     **changes: Any,
 ) -> None:
     """Train a landmark model."""
-    from mien import read_dataset, train_landmarker
 
     def read(path: Path) -> Any:
         check_not_input(output, path)
@@ -70,7 +68,6 @@ def landmarks(
     _train_and_save(train, Landmarker, "dlib", output, resume)
 
 
-@app.command()
 @with_settings(cascade_settings.SoftSettings, cascade_settings.Settings)
 def detector(
     source: Source,
@@ -89,7 +86,6 @@ def detector(
     **changes: Any,
 ) -> None:
     """Train a cascade."""
-    from mien import train_detector
 
     def train(**run: Any) -> Model:
         check_not_input(output, source)

@@ -1,0 +1,89 @@
+"""The tree of subcommands. Only the one that runs is imported and built, which keeps start-up short."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+lazy from mien.cli.data import convert as convert_data
+lazy from mien.cli.data import inspect as inspect_data
+lazy from mien.cli.demo import demo
+lazy from mien.cli.detect import detect
+lazy from mien.cli.evaluate import detector as evaluate_detector
+lazy from mien.cli.evaluate import landmarks as evaluate_landmarks
+lazy from mien.cli.models import convert, inspect
+lazy from mien.cli.train import detector as train_detector
+lazy from mien.cli.train import landmarks as train_landmarks
+
+_SUBCOMMANDS: dict[str, Callable[[], typer.Typer]] = {
+    "detect": lambda: _app(detect),
+    "demo": lambda: _app(demo),
+    "convert": lambda: _app(convert),
+    "inspect": lambda: _app(inspect),
+    "train": lambda: _app(train_landmarks, train_detector, about="Train a model on labelled data."),
+    "eval": lambda: _app(
+        evaluate_landmarks, evaluate_detector, about="Measure a model against labelled data."
+    ),
+    "data": lambda: _app(convert_data, inspect_data, about="Convert and inspect labelled datasets."),
+}
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _converting_directly(super().get_params(ctx))
+
+
+class _LazyGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _converting_directly(super().get_params(ctx))
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_SUBCOMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # For an unknown name all are built, so that Typer can suggest the nearest.
+        for name in [cmd_name] if cmd_name in _SUBCOMMANDS else _SUBCOMMANDS:
+            self.commands[name] = typer.main.get_command(_SUBCOMMANDS[name]())
+            self.commands[name].name = name
+        return self.commands.get(cmd_name)
+
+
+def _converting_directly(parameters: list[Any]) -> list[Any]:
+    """Typer loads pydantic to convert any value, which takes as long as loading NumPy."""
+    for parameter in parameters:
+        parameter.process_value = partial(_convert, parameter)
+    return parameters
+
+
+def _convert(parameter: Any, ctx: Any, value: Any) -> Any:
+    """Convert a plain, valid value, and leave all others, with their error messages, to Typer."""
+    kind, limits = parameter.type_descriptor.annotation, parameter.type_descriptor.parameter_info
+    if (value is None and not parameter.required) or (value and kind == list[str]):
+        return value and list(value)
+    if value is not None and kind in (str, Path, int, float) and limits.max is None:
+        with suppress(ValueError):
+            if limits.min is None or kind(value) >= limits.min:
+                return kind(value)
+    return type(parameter).process_value(parameter, ctx, value)
+
+
+def _app(*functions: Callable[..., None], about: str | None = None) -> typer.Typer:
+    """Typer makes a command of one function, and a group of several."""
+    made = typer.Typer(help=about, no_args_is_help=True, add_completion=False)
+    for function in functions:
+        made.command(cls=_Command)(function)
+    return made
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    callback=lambda: None,
+    help="Detect objects and place landmarks on them, on a CPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
