@@ -92,21 +92,27 @@ def test_bad_files_are_named(tmp_path):
 
 
 @pytest.mark.parametrize("size", [(20_000, 15_000), (60_000, 60_000)])
-@pytest.mark.filterwarnings("ignore:Image size")
-def test_a_file_over_the_limit_is_refused_by_its_header(size, tmp_path):
+def test_a_file_over_the_limit_is_refused_by_its_header(size, tmp_path, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", None)
     path = written(tmp_path, "P5 {} {} 255\n".format(*size), "huge.pgm")
     with pytest.raises(ImageError, match=r"huge\.pgm: .* over the limit of 268,435,456 pixels"):
         as_pixels(path)
 
 
 @pytest.mark.filterwarnings("error")
-def test_200_megapixels_are_within_the_limit(tmp_path):
-    assert image_size(written(tmp_path, "P5 16384 12288 255\n", "large.pgm")) == (16384, 12288)
+def test_the_programs_own_limit_holds_and_is_left_alone(tmp_path, monkeypatch):
+    path = written(tmp_path, "P5 16384 12288 255\n", "large.pgm")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    with pytest.raises(ImageError, match=r"large\.pgm: .*limit of 1,000 .*MAX_IMAGE_PIXELS"):
+        image_size(path)
+    assert Image.MAX_IMAGE_PIXELS == 1000
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 2**28)
+    assert image_size(path) == (16384, 12288)
 
 
 @pytest.mark.parametrize("pixels", [texture(2, 701, 403, 3), texture(3, 701, 403) * np.uint16(257)])
 def test_a_picture_of_several_bands_is_copied_whole(pixels):
-    np.testing.assert_array_equal(as_pixels(Image.fromarray(pixels)), as_pixels(pixels), strict=True)
+    np.testing.assert_array_equal(as_pixels(Image.fromarray(pixels)), pixels.astype(np.uint8), strict=True)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])

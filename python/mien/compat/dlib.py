@@ -36,12 +36,35 @@ _SCORE_UNIT = 5.0
 
 
 def load_rgb_image(filename: PathLike) -> NDArray[np.uint8]:
+    """Read an image file, upright.
+
+    Parameters
+    ----------
+    filename : path
+
+    Returns
+    -------
+    (H, W, 3) uint8 array
+
+    Examples
+    --------
+    >>> load_rgb_image("photo.jpg").shape
+    (600, 512, 3)
+    """
     pixels = as_pixels(filename)
     return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels[:, :, :3].copy()
 
 
 class fhog_object_detector:
-    """The bundled face detector, with the calls and the boxes of dlib's. It does not use HOG, and finds other faces."""
+    """The bundled face detector, with the calls and the boxes of dlib's. It does not use HOG, and finds other faces.
+
+    Call it with a grey or RGB array to get `rectangles`. The other argument is as in `run`.
+
+    Examples
+    --------
+    >>> len(fhog_object_detector()(load_rgb_image("photo.jpg"), 1))
+    1
+    """
 
     def __init__(self) -> None:
         self._detector = Detector.load()
@@ -52,7 +75,31 @@ class fhog_object_detector:
     def run(
         self, image: NDArray[Any], upsample_num_times: int = 0, adjust_threshold: float = 0.0
     ) -> tuple[rectangles, list[float], list[int]]:
-        """Return the boxes, their margins over the default threshold, and a 0 for each, where dlib names a pose."""
+        """Find faces, with their scores.
+
+        Parameters
+        ----------
+        image : array
+            Grey or RGB.
+        upsample_num_times : int
+            Each halves the width of the smallest face, from 48 pixels.
+        adjust_threshold : float
+            Added to the default threshold, on the scale of the scores.
+
+        Returns
+        -------
+        boxes : rectangles
+        scores : list of float
+            Margins over the default threshold.
+        poses : list of int
+            All 0. In dlib they name the filter that fired.
+
+        Examples
+        --------
+        >>> boxes, scores, poses = get_frontal_face_detector().run(load_rgb_image("photo.jpg"))
+        >>> len(boxes), scores[0] > 0, poses
+        (1, True, [0])
+        """
         if upsample_num_times < 0:
             raise ValueError(f"upsample_num_times must be 0 or more, got {upsample_num_times}")
         detector = self._detector
@@ -70,11 +117,31 @@ class fhog_object_detector:
 
 
 def get_frontal_face_detector() -> fhog_object_detector:
+    """Return the bundled face detector, which is called as dlib's is.
+
+    Examples
+    --------
+    >>> (box,) = get_frontal_face_detector()(load_rgb_image("photo.jpg"))
+    >>> box.contains(260, 210)
+    True
+    """
     return fhog_object_detector()
 
 
 class full_object_detection:
-    """A box and its parts."""
+    """A box and its parts, as a `shape_predictor` returns them.
+
+    Parameters
+    ----------
+    rect : rectangle
+    parts : iterable of point
+
+    Examples
+    --------
+    >>> shape = full_object_detection(rectangle(0, 0, 9, 9), [point(2, 3), point(7, 3)])
+    >>> shape.num_parts, shape.part(1), shape.rect.width()
+    (2, point(7, 3), 10)
+    """
 
     __slots__ = ("_parts", "rect")
 
@@ -102,7 +169,20 @@ class full_object_detection:
 
 
 class shape_predictor:
-    """Runs a dlib .dat or .dat.bz2 model, or one in a .mien file."""
+    """Places the parts of an object in its box.
+
+    Parameters
+    ----------
+    filename : path
+        A dlib .dat or .dat.bz2 model, or one in a .mien file.
+
+    Examples
+    --------
+    >>> mien.Landmarker.load().save("points.mien")
+    >>> predictor = shape_predictor("points.mien")
+    >>> predictor(load_rgb_image("photo.jpg"), rectangle(170, 130, 350, 320)).num_parts
+    68
+    """
 
     def __init__(self, filename: PathLike) -> None:
         self._landmarker = Landmarker.load(filename)
@@ -113,7 +193,7 @@ class shape_predictor:
             raise TypeError(f"box must be a rectangle, got {box!r:.100}")
         left, top, right, bottom = edges(box)
         boxes = np.array([[left, top, right - left + 1, bottom - top + 1]], np.float64)
-        # Rounded from double, as in dlib: float32 points could land on the other side of a half.
+        # dlib rounds from double precision. A float32 point could lie on the other side of a half.
         fitted = self._landmarker._model.fit(as_pixels(image), boxes, None, None, 1)[0]
         pairs = np.floor(fitted + 0.5).astype(np.int64).tolist()
         return full_object_detection._from_pairs(rectangle(left, top, right, bottom), pairs)

@@ -50,7 +50,13 @@ class _Vector:
 
 
 class point(_Vector):
-    """A pixel: ``point(x, y)``, or the nearest one to another point or to a pair."""
+    """A pixel: ``point(x, y)``, or the nearest one to another point or to a pair.
+
+    Examples
+    --------
+    >>> point(1, 2) + point(dpoint(0.6, 3.2))
+    point(2, 5)
+    """
 
     __slots__ = ()
 
@@ -66,7 +72,13 @@ class point(_Vector):
 
 
 class dpoint(_Vector):
-    """A point with fractions, which is what scaling a ``point`` gives."""
+    """A point with fractions, which is what scaling a ``point`` gives.
+
+    Examples
+    --------
+    >>> point(1, 2) / 4
+    dpoint(0.25, 0.5)
+    """
 
     __slots__ = ()
 
@@ -83,7 +95,16 @@ def edges(box: RectangleLike) -> tuple[int, int, int, int]:
 
 
 class rectangle:
-    """A box whose right and bottom are inside it: ``rectangle(left, top, right, bottom)``, or a copy of another."""
+    """A box whose right and bottom are inside it: ``rectangle(left, top, right, bottom)``, or a copy of another.
+
+    Its methods are those of dlib's.
+
+    Examples
+    --------
+    >>> box = rectangle(10, 20, 39, 59)
+    >>> box.width(), box.height(), box.center(), box.contains(39, 59)
+    (30, 40, point(25, 40), True)
+    """
 
     __slots__ = ("_edges",)
 
@@ -130,6 +151,7 @@ class rectangle:
         return point(self.right(), self.bottom())
 
     def center(self) -> point:
+        # As in dlib, a centre that lies between two pixels goes to the one farther from zero.
         doubled = self.left() + self.right() + 1, self.top() + self.bottom() + 1
         return point(*(int((value - (value < 0)) / 2) for value in doubled))
 
@@ -169,8 +191,20 @@ class rectangle:
 
 
 class points(list[point]):
-    """A list of points."""
+    """A list of points.
+
+    Examples
+    --------
+    >>> points([point(1, 2)])[0].y
+    2
+    """
 
 
 class rectangles(list[rectangle]):
-    """A list of rectangles."""
+    """A list of rectangles.
+
+    Examples
+    --------
+    >>> [box.area() for box in rectangles([rectangle(0, 0, 1, 2)])]
+    [6]
+    """

@@ -3,62 +3,94 @@
 import io
 from contextlib import suppress
 from functools import cache
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from mien.detection.detector import Detections
 from mien.errors import ImageError
-from mien.finding.results import Faces, Origin, TrackedFaces
 from mien.imaging.images import ImageLike, as_pixels
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
+
 GREEN: Colour = (0, 230, 118)
 AMBER: Colour = (255, 196, 0)
 _PREVIEW_SIDE = 800
 _LABEL_SIZE = 14
 _BLANK: Colour = (64, 64, 64)
+# Lines grow with the picture's shorter side, and dots with the extent of their shape.
+_SIDE_PER_LINE_WIDTH, _EXTENT_PER_DOT_RADIUS = 400, 150
+
+
+class Found(Protocol):
+    """Results with boxes, such as `Detections` and `Faces`. They may also have ``points`` and ``ids``."""
+
+    @property
+    def boxes(self) -> NDArray[np.float32]: ...
+
+
+class Source(Protocol):
+    """The image that results came from, if it can still be had, and its width and height."""
+
+    @property
+    def image(self) -> ImageLike | None: ...
+    @property
+    def size(self) -> tuple[int, int]: ...
 
 
 def draw(
     image: ImageLike,
-    boxes: Faces | Detections | ArrayLike | None = None,
+    boxes: Found | ArrayLike | None = None,
     points: ArrayLike | None = None,
     *,
     box_colour: Colour = GREEN,
     point_colour: Colour = AMBER,
 ) -> Image.Image:
-    """Return an RGB copy of ``image`` with ``boxes`` (N, 4) and ``points`` (N, P, 2) on it.
+    """Draw boxes and points on a copy of an image.
 
-    `Faces` or `Detections` may stand for the boxes; `Faces` bring their points, and a tracker's their ids.
-    Points that are NaN are left out.
+    Parameters
+    ----------
+    image : path, Pillow image or array
+    boxes : (N, 4) array, Detections or Faces, optional
+        x, y, width, height. `Faces` bring their points, and those from a `Tracker` their ids.
+    points : (N, P, 2) or (P, 2) array, optional
+        x, y. Points that are NaN are left out.
+    box_colour, point_colour : (int, int, int)
+        Red, green and blue, from 0 to 255.
+
+    Returns
+    -------
+    PIL.Image.Image
+        Upright, in RGB.
+
+    Examples
+    --------
+    >>> mien.draw("photo.jpg", mien.find_faces("photo.jpg")).save("marked.jpg")
+    >>> mien.draw("photo.jpg", [[10, 20, 30, 40]], box_colour=(255, 0, 0)).getpixel((10, 20))
+    (255, 0, 0)
     """
-    labels = zip(boxes.ids, boxes.boxes, strict=True) if isinstance(boxes, TrackedFaces) else ()
-    if isinstance(boxes, Faces) and points is None:
-        points = boxes.points
-    if isinstance(boxes, Faces | Detections):
-        boxes = boxes.boxes
+    ids = getattr(boxes, "ids", ())
+    points = getattr(boxes, "points", None) if points is None else points
+    rows = np.asarray(() if boxes is None else getattr(boxes, "boxes", boxes)).reshape(-1, 4)
     picture = _as_picture(image)
     pen = ImageDraw.Draw(picture)
-    line_width = max(1, round(min(picture.size) / 400))
-    if boxes is not None:
-        for x, y, width, height in np.reshape(boxes, (-1, 4)):
-            corners = (x, y, x + max(width - 1, 0), y + max(height - 1, 0))
-            pen.rectangle(corners, outline=box_colour, width=line_width)
-    if points is not None:
-        for shape in np.array(points, dtype=np.float64, ndmin=3):
-            known = shape[np.isfinite(shape).all(axis=1)]
-            radius = max(1.0, np.ptp(known, axis=0).max() / 150) if len(known) else 0
-            for x, y in known.round():
-                pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=point_colour)
-    for identity, (x, y, _, _) in labels:
+    line_width = max(1, round(min(picture.size) / _SIDE_PER_LINE_WIDTH))
+    for x, y, width, height in rows:
+        corners = (x, y, x + max(width - 1, 0), y + max(height - 1, 0))
+        pen.rectangle(corners, outline=box_colour, width=line_width)
+    for shape in () if points is None else np.array(points, dtype=np.float64, ndmin=3):
+        known = shape[np.isfinite(shape).all(axis=1)]
+        radius = max(1.0, np.ptp(known, axis=0).max() / _EXTENT_PER_DOT_RADIUS) if len(known) else 0
+        for x, y in known.round():
+            pen.circle((x, y), radius, fill=point_colour)
+    for identity, (x, y) in zip(ids, rows[:, :2], strict=False):
         size = _LABEL_SIZE * line_width
         pen.text((max(x, 0), max(y - size - 2 * line_width, 0)), str(identity), box_colour, _font(size))
     return picture
 
 
-def preview_png(origin: Origin, boxes: NDArray[np.float32], points: NDArray[np.float32]) -> bytes:
+def preview_png(origin: Source, boxes: NDArray[np.float32], points: NDArray[np.float32]) -> bytes:
     """Return a small picture of results: on their image if that can still be had, else on a blank."""
     scale = min(1, _PREVIEW_SIDE / max(origin.size))
     width, height = (max(1, round(side * scale)) for side in origin.size)

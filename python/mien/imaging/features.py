@@ -1,21 +1,47 @@
 """The rectangle features of a window: listing them, and evaluating them on crops."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mien import _engine
 from mien._base.workers import thread_count
-from mien.detection.classic import RECTS_PER_FEATURE, Feature
 from mien.imaging.images import ImageLike, Pixels, as_pixels
 
-KINDS = ("haar", "tilted", "lbp")
+type Rect = tuple[int, int, int, int]
+
+RECTS_PER_FEATURE = 3
 MAX_FEATURES = 2_000_000
 _LEAST_SIDE, _MOST_SIDE = 3, 256
-# Cells across and down, and the cells that count against the rest.
-_EDGES_AND_LINES = [(2, 1, [(1, 0)]), (1, 2, [(0, 1)]), (3, 1, [(1, 0)]), (1, 3, [(0, 1)])]
-_CHECKER = (2, 2, [(0, 0), (1, 1)])
+# About this share of a pattern's upright places and sizes also fit when it is tilted.
+_TILTED_SHARE = 1 / 6
+
+
+class Feature(NamedTuple):
+    """Weighted rectangles (Haar), or the top-left cell of a 3x3 grid and no weights (LBP)."""
+
+    rects: Sequence[Rect]
+    weights: Sequence[float] = ()
+    tilted: bool = False
+
+
+class _Pattern(NamedTuple):
+    """A grid of equal cells. A Haar feature weighs the ``marked`` ones, by column and row, against the rest."""
+
+    across: int
+    down: int
+    marked: Sequence[tuple[int, int]] = ()
+    tilted: bool = False
+
+
+_EDGES = [_Pattern(2, 1, [(1, 0)]), _Pattern(1, 2, [(0, 1)])]
+_LINES = [_Pattern(3, 1, [(1, 0)]), _Pattern(1, 3, [(0, 1)])]
+_UPRIGHT = [*_EDGES, *_LINES, _Pattern(2, 2, [(0, 0), (1, 1)])]
+_TILTED = [pattern._replace(tilted=True) for pattern in _EDGES + _LINES]
+_PATTERNS = {"haar": _UPRIGHT, "tilted": _UPRIGHT + _TILTED, "lbp": [_Pattern(3, 3)]}
+KINDS = tuple(_PATTERNS)
 
 
 class Features:
@@ -29,6 +55,11 @@ class Features:
     weights : (N, 3) float32 array, or None for LBP
         0 for an unused rectangle.
     tilted : (N,) bool array
+
+    Examples
+    --------
+    >>> mien.enumerate_features((24, 24))[0]
+    Feature(rects=[(0, 0, 2, 1), (1, 0, 1, 1)], weights=[-1.0, 2.0], tilted=False)
     """
 
     def __init__(
@@ -40,9 +71,8 @@ class Features:
     ) -> None:
         self.window, self.rects, self.weights, self.tilted = window, rects, weights, tilted
         self._any_tilted = bool(tilted.any())
-        self._compiled = _engine.FeatureSet(
-            window, np.column_stack([rects.reshape(len(rects), -1), tilted]), weights
-        )
+        rows = np.column_stack([rects.reshape(len(rects), -1), tilted])
+        self._compiled = _engine.FeatureSet(window, rows, weights)
 
     def __len__(self) -> int:
         return len(self.rects)
@@ -50,9 +80,8 @@ class Features:
     def __getitem__(self, index: int) -> Feature:
         count = 1 if self.weights is None else np.count_nonzero(self.weights[index])
         weights = [] if self.weights is None else self.weights[index, :count].tolist()
-        return Feature(
-            [tuple(rect) for rect in self.rects[index, :count].tolist()], weights, bool(self.tilted[index])
-        )
+        rects = [tuple(rect) for rect in self.rects[index, :count].tolist()]
+        return Feature(rects, weights, bool(self.tilted[index]))
 
     def evaluate(
         self,
@@ -72,6 +101,8 @@ class Features:
             The features wanted. The default is all.
         normalise : bool
             Divide Haar values by the area and standard deviation of the window inset by one pixel.
+        threads : int, optional
+            The default is all cores.
 
         Returns
         -------
@@ -80,16 +111,15 @@ class Features:
 
         Examples
         --------
-        >>> enumerate_features((24, 24)).evaluate(np.zeros((5, 24, 24), np.uint8), [0, 1]).shape
+        >>> mien.enumerate_features((24, 24)).evaluate(np.zeros((5, 24, 24), np.uint8), [0, 1]).shape
         (5, 2)
         """
         chosen = np.arange(len(self), dtype=np.int32)
         chosen = chosen if indices is None else chosen[np.asarray(indices)].ravel()
         windows = np.array([_engine.resize(as_pixels(crop), *self.window) for crop in crops], np.uint8)
         workers = thread_count(threads)
-        return self._compiled.values(
-            self._prepare(windows.reshape(-1, *self.window[::-1]), workers, normalise), chosen, workers
-        ).T
+        prepared = self._prepare(windows.reshape(-1, *self.window[::-1]), workers, normalise)
+        return self._compiled.values(prepared, chosen, workers).T
 
     def _prepare(self, windows: Pixels, threads: int, normalise: bool = True) -> _engine.WindowSet:
         return _engine.WindowSet(windows, self._any_tilted, normalise, threads)
@@ -97,15 +127,10 @@ class Features:
 
 def check_window(window: ArrayLike) -> tuple[int, int]:
     sides = np.asarray(window)
-    if (
-        sides.shape != (2,)
-        or sides.dtype.kind not in "iu"
-        or sides.min() < _LEAST_SIDE
-        or sides.max() > _MOST_SIDE
-    ):
-        raise ValueError(
-            f"window must be a width and a height from {_LEAST_SIDE} to {_MOST_SIDE}, got {window!r}"
-        )
+    is_pair = sides.shape == (2,) and sides.dtype.kind in "iu"
+    if not is_pair or sides.min() < _LEAST_SIDE or sides.max() > _MOST_SIDE:
+        limits = f"from {_LEAST_SIDE} to {_MOST_SIDE}"
+        raise ValueError(f"window must be a width and a height {limits}, got {window!r}")
     return int(sides[0]), int(sides[1])
 
 
@@ -120,57 +145,52 @@ def enumerate_features(window: tuple[int, int], kind: str = "haar") -> Features:
         "haar" has the two-, three- and four-rectangle features of Viola and Jones. "tilted" adds the two- and
         three-rectangle ones at 45 degrees.
 
+    Returns
+    -------
+    Features
+
     Examples
     --------
-    >>> len(enumerate_features((24, 24)))
+    >>> len(mien.enumerate_features((24, 24)))
     162336
     """
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, got {kind!r}")
-    window = check_window(window)
-    patterns = [
-        (*pattern, False) for pattern in ([(3, 3, [])] if kind == "lbp" else [*_EDGES_AND_LINES, _CHECKER])
-    ]
-    patterns += [(*pattern, True) for pattern in _EDGES_AND_LINES if kind == "tilted"]
-    # A pattern of a x b cells has about (area)^2 / 4ab places and sizes.
-    estimate = sum(
-        (window[0] * window[1]) ** 2 / (4 * across * down) / (1 + 5 * tilt)
-        for across, down, _, tilt in patterns
-    )
-    step = int(np.ceil((estimate / MAX_FEATURES) ** 0.25))
-    rects, weights, tilted = [], [], []
-    for across, down, marked, tilt in patterns:
-        x, y, width, height = _cells(window, across, down, tilt, step)
-        own = np.zeros((len(x), RECTS_PER_FEATURE, 4), np.int32)
-        own[:, 0] = np.column_stack(
-            [x, y, width * across, height * down] if marked else [x, y, width, height]
-        )
-        for slot, (column, row) in enumerate(marked, 1):
-            along, below = column * width, row * height
-            own[:, slot] = np.column_stack(
-                [x + along - below * tilt, y + below + along * tilt, width, height]
-            )
-        rects.append(own)
-        weights.append(
-            np.tile(
-                [-1, *(across * down / len(marked) for _ in marked), 0, 0][:RECTS_PER_FEATURE], (len(x), 1)
-            )
-        )
-        tilted.append(np.full(len(x), tilt))
-    all_weights = None if kind == "lbp" else np.concatenate(weights).astype(np.float32)
-    return Features(window, np.concatenate(rects), all_weights, np.concatenate(tilted))
+    width, height = window = check_window(window)
+    patterns = _PATTERNS[kind]
+    # A pattern of a x b cells has about area^2 / 4ab places and sizes. A grid divides that by step^4.
+    share = sum((_TILTED_SHARE if each.tilted else 1) / (4 * each.across * each.down) for each in patterns)
+    step = int(np.ceil((share * (width * height) ** 2 / MAX_FEATURES) ** 0.25))
+    rects = [_placements(pattern, window, step) for pattern in patterns]
+    counts = [len(each) for each in rects]
+    weights = None if kind == "lbp" else np.repeat([_weights(each) for each in patterns], counts, axis=0)
+    tilted = np.repeat([pattern.tilted for pattern in patterns], counts)
+    return Features(window, np.concatenate(rects), weights, tilted)
 
 
-def _cells(
-    window: tuple[int, int], across: int, down: int, tilted: bool, step: int
-) -> tuple[NDArray[np.intp], ...]:
-    """Return the corner and the cell size of each pattern of ``across`` by ``down`` cells that fits."""
-    height, width, y, x = np.ogrid[
-        step : window[1] // down + 1 : step,
-        step : window[0] // across + 1 : step,
-        : window[1] : step,
-        : window[0] : step,
-    ]
-    fits = (x + width * across <= window[0]) & (y + height * down + tilted * width * across <= window[1])
-    heights, widths, ys, xs = np.nonzero(fits & (x >= tilted * height * down))
-    return xs * step, ys * step, (widths + 1) * step, (heights + 1) * step
+def _weights(pattern: _Pattern) -> NDArray[np.float32]:
+    """The whole grid counts against the marked cells, so that a flat patch has the value 0."""
+    weights = np.zeros(RECTS_PER_FEATURE, np.float32)
+    weights[0] = -1
+    weights[1 : 1 + len(pattern.marked)] = pattern.across * pattern.down / len(pattern.marked)
+    return weights
+
+
+def _placements(pattern: _Pattern, window: tuple[int, int], step: int) -> NDArray[np.int32]:
+    """Return the rectangles of a pattern at each place and cell size that fits the window."""
+    (window_width, window_height), (across, down, marked, tilted) = window, pattern
+    heights = np.arange(step, window_height // down + 1, step)
+    widths = np.arange(step, window_width // across + 1, step)
+    height, width, y, x = np.ix_(heights, widths, range(0, window_height, step), range(0, window_width, step))
+    # A tilted rectangle's width also runs down, and its height also runs to the left.
+    left, bottom = x - tilted * height * down, y + height * down + tilted * width * across
+    fits = (left >= 0) & (x + width * across <= window_width) & (bottom <= window_height)
+    height, width, y, x = (np.broadcast_to(each, fits.shape)[fits] for each in (height, width, y, x))
+    rects = np.zeros((len(x), RECTS_PER_FEATURE, 4), np.int32)
+    rects[:, 0] = np.column_stack([x, y, width * across, height * down] if marked else [x, y, width, height])
+    for slot, (column, row) in enumerate(marked, 1):
+        along, below = column * width, row * height
+        rects[:, slot] = np.column_stack(
+            [x + along - below * tilted, y + below + along * tilted, width, height]
+        )
+    return rects

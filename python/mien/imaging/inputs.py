@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from mien._base.files import PathLike
+from mien._base.folders import natural_order, walk_files
 from mien.imaging.images import IMAGE_SUFFIXES
 
-OnError = Callable[[OSError], None]
+type OnError = Callable[[OSError], None]
 
 
 def expand(
@@ -36,9 +37,6 @@ def expand(
 
 
 def _files_among(matches: list[str], suffixes: Collection[str], on_error: OnError | None) -> Iterator[Path]:
-    from mien.formats.labels.folders import walk_files
-    from mien.formats.labels.names import natural_order
-
     # A pattern such as photos/** matches a folder and also what is in it.
     walked: set[Path] = set()
     for path in map(Path, natural_order(matches)):

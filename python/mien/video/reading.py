@@ -1,43 +1,58 @@
 """The frames of a video file, as a player shows them."""
 
 import struct
-from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import av
+lazy from av.container import InputContainer
+lazy from av.video.reformatter import VideoReformatter
+lazy from av.video.stream import VideoStream
 
 from mien._base.files import PathLike
 from mien._base.workers import thread_count
 from mien.errors import ImageError
-from mien.imaging.images import MAX_PIXELS, Pixels
+from mien.imaging.arrays import MAX_PIXELS, Pixels
 from mien.video import require_pyav
-
-if TYPE_CHECKING:
-    from av import VideoFrame
-    from av.container import InputContainer
-    from av.video.stream import VideoStream
 
 # FFmpeg goes by a file's contents, and would follow a playlist to other files or to the network.
 _LOCAL_ONLY = {
     "protocol_whitelist": "file",
     "format_whitelist": "mov,matroska,avi,asf,flv,ogg,mpeg,mpegts,mpegvideo,h264,hevc,gif",
 }
-# The others' durations are estimates.
+# These containers store their duration. FFmpeg only estimates that of the others.
 _STATE_THEIR_DURATION = ("mov", "matroska")
 _SECONDS_OF_SLACK = 0.5
 _USUAL_RATE = 25
 _FRAMES_AHEAD = 4
+# FFmpeg advises against giving a decoder more threads.
+_MOST_THREADS = 16
 
 
 class Frame(NamedTuple):
+    """A picture of a video, from `read_frames`.
+
+    Attributes
+    ----------
+    pixels : (H, W, 3) uint8 array
+        RGB, upright. A frame that had to be turned is a view, whose rows are not contiguous.
+    time : float
+        In seconds from the start of the file.
+
+    Examples
+    --------
+    >>> pixels, time = mien.Frame(np.zeros((480, 640, 3), np.uint8), 0.04)
+    >>> pixels.shape, time
+    ((480, 640, 3), 0.04)
+    """
+
     pixels: Pixels
-    """(H, W, 3) RGB, upright. A frame that had to be turned is a view, whose rows are not contiguous."""
     time: float
-    """In seconds from the start of the file."""
 
 
 def read_frames(path: PathLike, threads: int | None = None) -> Generator[Frame]:
@@ -58,11 +73,19 @@ def read_frames(path: PathLike, threads: int | None = None) -> Generator[Frame]:
     ------
     ImageError
         If the file is no video, or is damaged. All frames that can be decoded come first.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> first, second = (Image.new("RGB", (64, 48), colour) for colour in ("red", "blue"))
+    >>> first.save("clip.gif", append_images=[second], duration=40)
+    >>> [(pixels.shape, time) for pixels, time in mien.read_frames("clip.gif")]
+    [((48, 64, 3), 0.0), ((48, 64, 3), 0.04)]
     """
     with closing(_frames(path, thread_count(threads))) as frames, ThreadPoolExecutor(1) as decoder:
-        ahead = deque(decoder.submit(next, frames, None) for _ in range(_FRAMES_AHEAD))
-        while frame := ahead.popleft().result():
-            ahead.append(decoder.submit(next, frames, None))
+        for frame in decoder.map(lambda _: next(frames, None), repeat(None), buffersize=_FRAMES_AHEAD):
+            if frame is None:
+                return
             yield frame
 
 
@@ -74,8 +97,6 @@ def read_comment(path: PathLike) -> str:
 @contextmanager
 def _opened(path: PathLike) -> Iterator[InputContainer]:
     require_pyav()
-    import av
-
     # Python's own open gives the usual errors. The prefix keeps FFmpeg from taking a name for an address.
     with Path(path).open("rb"):
         try:
@@ -88,14 +109,18 @@ def _opened(path: PathLike) -> Iterator[InputContainer]:
 
 def _frames(path: PathLike, threads: int) -> Generator[Frame]:
     with _opened(path) as container:
-        from av.video.reformatter import VideoReformatter
-
         stream = next(iter(container.streams.video), None)
         if stream is None or stream.codec_context is None:
             raise ImageError(f"{path}: holds no video that can be decoded")
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(threads, 16)
+        stream.codec_context.thread_type, stream.codec_context.thread_count = (
+            "AUTO",
+            min(threads, _MOST_THREADS),
+        )
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        start, step = (container.start_time or 0) / 1e6, 1 / float(stream.guessed_rate or _USUAL_RATE)
+        start, step = (
+            (container.start_time or 0) / av.time_base,
+            1 / float(stream.guessed_rate or _USUAL_RATE),
+        )
         reformatter, widening = VideoReformatter(), stream.sample_aspect_ratio or 1
         matrix, time = None, -step
         for frame in _decoded(path, container, stream):
@@ -108,10 +133,8 @@ def _frames(path: PathLike, threads: int) -> Generator[Frame]:
             yield Frame(_upright(np.asarray(pixels, np.uint8), *matrix), time)
 
 
-def _decoded(path: PathLike, container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+def _decoded(path: PathLike, container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
     """Go on past damage as a player does, and report the first of it at the end."""
-    import av
-
     count, end, damage = 0, 0.0, ""
     try:
         for packet in container.demux():
@@ -130,14 +153,14 @@ def _decoded(path: PathLike, container: InputContainer, stream: VideoStream) -> 
         damage = damage or f"cannot be read past frame {count}: {error.strerror}"
     if damage or not count:
         raise ImageError(f"{path}: {damage or 'holds no frames'}")
-    duration = (container.duration or 0) / 1e6
+    duration = (container.duration or 0) / av.time_base
     # The last frame need not say how long it lasts.
     slack = max(_SECONDS_OF_SLACK, 2 * end / count)
     if container.format.name.startswith(_STATE_THEIR_DURATION) and end + slack < duration:
         raise ImageError(f"{path}: cut short after frame {count - 1}, at {end:.1f} of {duration:.1f} s")
 
 
-def _display_matrix(frame: VideoFrame) -> tuple[int, int, int, int]:
+def _display_matrix(frame: av.VideoFrame) -> tuple[int, int, int, int]:
     """Return a, b, c, d, such that a player shows the pixel x, y at a x + c y, b x + d y."""
     data = frame.side_data.get("DISPLAYMATRIX")
     a, b, _, c, d = (1, 0, 0, 0, 1) if data is None else struct.unpack_from("5i", bytes(data))
@@ -145,7 +168,7 @@ def _display_matrix(frame: VideoFrame) -> tuple[int, int, int, int]:
 
 
 def _upright(pixels: Pixels, a: int, b: int, c: int, d: int) -> Pixels:
-    """A view, because a tracker reads little of most frames, and a turned copy would cost more than all it does."""
+    """Return a view. A tracker reads little of most frames, so a turned copy would cost more than tracking."""
     if abs(b) > abs(a):
         pixels, a, d = pixels.swapaxes(0, 1), c, b
     return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]

@@ -1,0 +1,48 @@
+"""From a NumPy array of any depth to 8-bit pixels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mien.errors import ImageError
+
+type Pixels = NDArray[np.uint8]
+
+MAX_PIXELS = 2**28
+
+
+def from_array(array: NDArray[Any]) -> Pixels:
+    """Check an image's shape and convert it to ``uint8``. An array that has this type is not copied."""
+    pixels = array[:, :, 0] if array.ndim == 3 and array.shape[2] == 1 else array
+    if not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))) or not pixels.size:
+        raise ImageError(
+            f"expected a non-empty image of shape (H, W), (H, W, 3) or (H, W, 4), got {describe_array(array)}"
+        )
+    check_size(pixels.shape[1], pixels.shape[0])
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype.kind == "u" and pixels.itemsize == 2:
+        return ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    if pixels.dtype.kind == "f":
+        low, high = pixels.min(), pixels.max()
+        if not (low >= 0 and high <= 1):
+            raise ImageError(
+                f"a float image must lie in 0-1, got values from {low} to {high} with {describe_array(array)}"
+            )
+        return np.asarray(np.rint(np.multiply(pixels, 255, dtype=np.float32)), np.uint8)
+    raise ImageError(f"expected a uint8, uint16 or float image, got {describe_array(array)}")
+
+
+def without_alpha[Image](image: Image) -> Image | NDArray[Any]:
+    """Return a view of a four-channel array's first three channels, or any other image as it is."""
+    return image[:, :, :3] if isinstance(image, np.ndarray) and image.shape[2:] == (4,) else image
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"{width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
+
+
+def describe_array(array: NDArray[Any]) -> str:
+    return f"dtype {array.dtype} and shape {array.shape}"
