@@ -3,7 +3,6 @@
 python bench/batches.py [SECTION...]. The memory section needs Linux, and takes some minutes.
 """
 
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -17,19 +16,12 @@ import numpy as np
 from PIL import Image
 
 import mien
-from common import DATA, DLIB_68, HAAR, milliseconds, row, run_sections, table
+from common.data import DATA, DLIB_68, FRONTAL_FACE, dlib_rectangle, point_error
+from common.tables import row, run_sections, table
+from common.timing import MIEN, measure, milliseconds, output_of
 from mien._base.workers import thread_count
 from mien.finding.finder import MIN_SIZE_FOR_REDUCTION, Finder
 from mien.finding.fitting import fit_detections
-
-COMMAND = [sys.executable, "-m", "mien", "detect"]
-# The child's own figure: that of wait4 would include the memory of this process, from before the exec.
-PEAK_MEMORY = """
-import atexit, re
-from mien.cli import main
-atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
-main()
-"""
 
 
 def save_photos(folder, count, size):
@@ -46,7 +38,7 @@ def save_photos(folder, count, size):
 @cache
 def peer_models():
     cv2.setNumThreads(1)
-    cascade = cv2.CascadeClassifier(str(HAAR / "haarcascade_frontalface_default.xml"))
+    cascade = cv2.CascadeClassifier(str(FRONTAL_FACE))
     return cascade, dlib.shape_predictor(str(DLIB_68))
 
 
@@ -54,7 +46,7 @@ def peer_find(path, min_size):
     cascade, predictor = peer_models()
     grey = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2GRAY)
     boxes = cascade.detectMultiScale(grey, minSize=(min_size, min_size))
-    return len([predictor(grey, dlib.rectangle(x, y, x + w - 1, y + h - 1)) for x, y, w, h in boxes])
+    return len([predictor(grey, dlib_rectangle(box)) for box in boxes])
 
 
 def peer_folder(pool, paths, min_size):
@@ -76,29 +68,23 @@ def run_folder(count=8):
             with ProcessPoolExecutor(cores, get_context("spawn"), peer_models) as pool:
                 peer_folder(pool, paths, 2000)
                 for min_size in (80, 160, 256, 400):
-                    theirs = milliseconds(partial(peer_folder, pool, paths), [min_size], rounds=1) / len(
-                        paths
-                    )
+                    theirs = milliseconds(partial(peer_folder, pool, paths), [min_size], 1) / len(paths)
                     ours = milliseconds(partial(our_folder, cores, paths), [min_size]) / len(paths)
                     row(min_size, cores, f"{theirs:.0f}", f"{ours:.1f} ({theirs / ours:.1f}x)")
 
 
 def run_start():
-    def seconds(command):
-        return (
-            milliseconds(partial(subprocess.run, check=True, capture_output=True), [command], rounds=5) / 1000
-        )
-
     program = (
         "import numpy, time; start = time.perf_counter(); import mien; print(time.perf_counter() - start)"
     )
-    importing = min(float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(5))
+    importing = min(float(output_of(sys.executable, "-c", program)) for _ in range(5))
     table("Starting up, and one call", "Job", "Time")
     row("`import mien`, after NumPy", f"{1000 * importing:.0f} ms")
     with tempfile.TemporaryDirectory() as folder:
         for size in ((3000, 4000), (480, 640)):
             (path,) = save_photos(folder, 1, size)
-            row("`mien detect` on one {}x{} JPEG".format(*size), f"{seconds([*COMMAND, path]):.2f} s")
+            seconds = min(measure(*MIEN, "detect", path).seconds for _ in range(5))
+            row("`mien detect` on one {}x{} JPEG".format(*size), f"{seconds:.2f} s")
         frame = np.asarray(Image.open(path))
     whole = milliseconds(partial(mien.find_faces, min_size=80, threads=1), [frame] * 100)
     row("`find_faces` on a 480x640 array, from 80 px, one thread", f"{whole:.2f} ms")
@@ -128,14 +114,11 @@ def run_memory(counts=(10_000, 100_000), files_in_folder=1000):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(photo)
         for suffix in (".jsonl", ".json", ".csv", ".xml", ".tps"):
-            output = Path(folder, f"out{suffix}")
-            row(suffix, *(f"{peak_megabytes(Path(folder, str(count)), output):.0f}" for count in counts))
-            output.unlink()
-
-
-def peak_megabytes(source, output):
-    command = [sys.executable, "-c", PEAK_MEMORY, "detect", source, "-o", output, "--min-size", "40"]
-    return int(subprocess.run(command, check=True, capture_output=True).stdout) / 1024
+            sources = [Path(folder, str(count)) for count in counts]
+            costs = [
+                measure(*MIEN, "detect", each, "-o", f"{each}{suffix}", "--min-size", 40) for each in sources
+            ]
+            row(suffix, *(f"{cost.megabytes:.0f}" for cost in costs))
 
 
 class KnownFace:
@@ -171,7 +154,7 @@ def both_errors(labelled, face_width, path):
     truth, box = (labelled.points[0] + 0.5) * scale - 0.5, np.float32(labelled.boxes * np.tile(scale, 2))
     finder = Finder.of(min_size=face_width)._replace(detector=KnownFace(box, face_width), box_style=None)
     fits = [finder.find(image, 1).points[0] for image in (Image.open(path), path)]
-    return 100 * np.linalg.norm(fits - truth, axis=2).mean(axis=1) / np.linalg.norm(truth[36] - truth[45])
+    return point_error(fits, truth)
 
 
 SECTIONS = {"folder": run_folder, "start": run_start, "memory": run_memory, "reduction": run_reduction}

@@ -13,7 +13,9 @@ import numpy as np
 from PIL import Image
 
 import mien
-from common import DATA, DLIB_68, HAAR, milliseconds, photos, row, run_sections, table
+from common.data import DATA, DLIB_68, FRONTAL_FACE, photos, point_error, read_grey
+from common.tables import row, run_sections, table
+from common.timing import milliseconds, on_each_target
 from mien import _engine
 from mien.evaluation.matching import iou
 from mien.landmarks.boxes import restyle
@@ -24,7 +26,7 @@ BAD_FIT = 8.0
 
 def speed(detector):
     cv2.setNumThreads(1)
-    cascade = cv2.CascadeClassifier(str(HAAR / "haarcascade_frontalface_default.xml"))
+    cascade = cv2.CascadeClassifier(str(FRONTAL_FACE))
     hog, predictor = dlib.get_frontal_face_detector(), dlib.shape_predictor(str(DLIB_68))
     scenes, portraits = photos(16, (640, 480)), [on_canvas(each) for each in faces_68("train")[:16]]
     jobs = [
@@ -48,12 +50,8 @@ def speed(detector):
     ]
     table("640x480, one thread, ms", "Job", "Peer", *_engine.simd_targets())
     for name, peer, images, theirs, ours in jobs:
-        slow, cells = milliseconds(theirs, images), []
-        for target in _engine.simd_targets():
-            _engine.set_simd_target(target)
-            fast = milliseconds(ours, images, 5)
-            cells.append(f"{fast:.3g} ({slow / fast:.1f}x)")
-        row(name, f"{peer} {slow:.3g}", *cells)
+        slow, times = milliseconds(theirs, images), on_each_target(partial(milliseconds, ours, images, 5))
+        row(name, f"{peer} {slow:.3g}", *(f"{fast:.3g} ({slow / fast:.1f}x)" for fast in times))
 
 
 def faces_68(part):
@@ -62,10 +60,8 @@ def faces_68(part):
 
 def on_canvas(labelled):
     """A portrait in the corner of a photo without people."""
-    canvas, face = (
-        photos(1, (640, 480), "detection/backgrounds")[0],
-        cv2.imread(str(labelled.image), 0)[:480, :640],
-    )
+    canvas = photos(1, (640, 480), "detection/backgrounds")[0]
+    face = read_grey(labelled.image)[:480, :640]
     canvas[: face.shape[0], : face.shape[1]] = face
     return canvas
 
@@ -135,7 +131,7 @@ def filling(each):
 
 
 def grey(labelled):
-    return replace(labelled, image=cv2.imread(str(labelled.image), 0))
+    return replace(labelled, image=read_grey(labelled.image))
 
 
 def robustness(detector):
@@ -190,10 +186,6 @@ def yaws_of(labelled):
         )
 
 
-def error_of(points, truth):
-    return 100 * np.linalg.norm(points - truth, axis=-1).mean(axis=-1) / np.linalg.norm(truth[36] - truth[45])
-
-
 def whole_images(detector):
     test = list(map(grey, faces_68("test")))
 
@@ -204,7 +196,7 @@ def whole_images(detector):
             overlaps = iou(restyle(faces.boxes.astype(float), "wider", "300w"), each.boxes)[:, 0]
             if overlaps.max(initial=0) > 0.4:
                 best = overlaps.argmax()
-                results.append((error_of(faces.points[best], each.points[0]), faces.confidences[best]))
+                results.append((point_error(faces.points[best], each.points[0]), faces.confidences[best]))
         return np.array(results).T
 
     table(

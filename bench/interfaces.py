@@ -5,8 +5,6 @@ python bench/interfaces.py [SECTION...]. The C++ column needs the binaries in bu
 
 import os
 import re
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,18 +14,19 @@ import dlib
 import numpy as np
 
 import mien
-from batches import PEAK_MEMORY
-from common import DATA, DLIB_68, HAAR, milliseconds, photos, row, run_sections, table
+from common.data import DATA, DLIB_68, FRONTAL_FACE, dlib_rectangle, photos
+from common.tables import row, run_sections, table
+from common.timing import MIEN, measure, milliseconds, on_each_target, output_of
 from mien import _engine
 from mien.compat import cv2 as mien_cv2
 from mien.compat import dlib as mien_dlib
 from mien.evaluation.matching import match_detections
 
 BINARIES = Path(os.environ.get("MIEN_BENCH_BINARIES", Path(__file__).parents[1] / "build" / "bench"))
-CASCADE = HAAR / "haarcascade_frontalface_default.xml"
 SIZES = [(64, 64), (320, 240), (640, 480), (1920, 1080), (4000, 3000), (8660, 5774)]
 # OpenCV takes minutes on anything larger.
 MOST_PEER_PIXELS = 12e6
+LONG_MILLISECONDS = 300
 
 
 def mosaic(size):
@@ -44,46 +43,34 @@ def mosaic(size):
 def timed(call, item, brief=False):
     """In milliseconds, from enough calls to be steady."""
     once = milliseconds(call, [item], 1)
-    return (
-        once
-        if brief and once > 300
-        else milliseconds(call, [item] * int(np.clip(30 / once, 1, 200)), 2 + (once < 300))
-    )
+    if brief and once > LONG_MILLISECONDS:
+        return once
+    return milliseconds(call, [item] * int(np.clip(30 / once, 1, 200)), 3 if once < LONG_MILLISECONDS else 2)
 
 
 def in_cpp(program, model, image, *arguments):
     if not (BINARIES / program).exists():
         return np.nan
-    environment = {**os.environ, "MIEN_SIMD": _engine.simd_target()}
-    output = subprocess.check_output(
-        [BINARIES / program, model, image, *arguments], env=environment, text=True
+    output = output_of(
+        "env", f"MIEN_SIMD={_engine.simd_target()}", BINARIES / program, model, image, *arguments
     )
     return float(re.search(r"([\d.]+) ms", output)[1])
 
 
 def command(*arguments):
-    line = [sys.executable, "-m", "mien", *map(str, arguments)]
-    return timed(partial(subprocess.run, check=True, capture_output=True), line, brief=True)
+    return timed(lambda words: output_of(*MIEN, *words), arguments, brief=True)
 
 
 def cells(*times):
     return [f"{time:.3g}" if time < 1000 else "" if np.isnan(time) else f"{time:,.0f}" for time in times]
 
 
-def on_each_target(work):
-    results = []
-    for target in _engine.simd_targets():
-        _engine.set_simd_target(target)
-        results.append(work())
-    return results
-
-
 def sizes(folder):
     cv2.setNumThreads(1)
     mien_cv2.setNumThreads(1)
-    classic, bundled, path = mien.Detector.load(CASCADE), mien.Detector.load(), folder / "image.pgm"
+    classic, bundled, path = mien.Detector.load(FRONTAL_FACE), mien.Detector.load(), folder / "image.pgm"
     classic.save(folder / "classic.mien")
-    peer, compat = cv2.CascadeClassifier(str(CASCADE)), mien_cv2.CascadeClassifier(CASCADE)
+    peer, compat = cv2.CascadeClassifier(str(FRONTAL_FACE)), mien_cv2.CascadeClassifier(FRONTAL_FACE)
     rows = {"bundled": [], "classic": []}
     for size in SIZES:
         image, name = mosaic(size), "{}x{}".format(*size)
@@ -102,7 +89,7 @@ def sizes(folder):
         ]
         times += [
             in_cpp("bench_scan", folder / "classic.mien", path),
-            command("detect", path, "--detector", CASCADE, "--threads", 1),
+            command("detect", path, "--detector", FRONTAL_FACE, "--threads", 1),
         ]
         rows["classic"].append([name, *cells(theirs, *times)])
     headings = {
@@ -163,7 +150,7 @@ def faces(folder):
     for count in (0, 1, 10, 100, 500):
         image, boxes = crowd(count)
         cv2.imwrite(str(path), image)
-        rectangles = [dlib.rectangle(x, y, x + w - 1, y + h - 1) for x, y, w, h in boxes.tolist()]
+        rectangles = [dlib_rectangle(box) for box in boxes.tolist()]
         times = [
             milliseconds(partial(each, image), rectangles) * count if count else 0 for each in (peer, compat)
         ]
@@ -187,7 +174,7 @@ def chores(folder):
 
     compare("Load the bundled detector", mien.Detector.load, lambda _: dlib.get_frontal_face_detector(), None)
     compare("Load the bundled landmarker", mien.Landmarker.load, None, None)
-    compare("Load OpenCV's default cascade", mien.Detector.load, cv2.CascadeClassifier, str(CASCADE))
+    compare("Load OpenCV's default cascade", mien.Detector.load, cv2.CascadeClassifier, str(FRONTAL_FACE))
     compare("Load dlib's 68-point model", mien.Landmarker.load, dlib.shape_predictor, str(DLIB_68))
     for name in ("detection/scenes.json", "landmarks/train_68.json", "cars/info.dat", "wings/wings.tps"):
         compare(
@@ -254,12 +241,12 @@ def memory(folder):
         "With angles",
         "OpenCV's cascade",
     )
-    options = [[], ["--angles", "0,45"], ["--detector", CASCADE]]
+    options = [[], ["--angles", "0,45"], ["--detector", FRONTAL_FACE]]
 
     def peaks(size):
         cv2.imwrite(str(folder / "image.png"), np.dstack([mosaic(size)] * 3))
-        line = [sys.executable, "-c", PEAK_MEMORY, "detect", folder / "image.png"]
-        return np.array([1024 * int(subprocess.check_output([*line, *each]).split()[-1]) for each in options])
+        costs = [measure(*MIEN, "detect", folder / "image.png", *each) for each in options]
+        return 2**20 * np.array([cost.megabytes for cost in costs])
 
     tiny = peaks(SIZES[0])
     for size in SIZES[3:]:

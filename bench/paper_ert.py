@@ -14,7 +14,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 import mien
-from common import DATA, row, table
+from common.data import DATA
+from common.tables import row, table
 from mien.landmarks.forests import read_levels
 
 FULL_LABELS = 200

@@ -6,20 +6,20 @@ opencv_createsamples and opencv_traincascade on the PATH; conda-forge's libopenc
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import mien
-from common import DATA, row, table
-from paper_viola_jones import face_data
+from common.data import DATA
+from common.frontal_faces import face_data
+from common.tables import row, table
+from common.timing import MIEN, measure
+from mien.imaging.images import as_pixels, image_size
 
-MIEN = (sys.executable, "-m", "mien")
 DLIB_TRAINER = """
 import sys, dlib
 options = dlib.shape_predictor_training_options()
@@ -29,18 +29,12 @@ dlib.train_shape_predictor(sys.argv[1], sys.argv[2], options)
 FOLDS = 5
 
 
-def measure(*command):
-    """Return the seconds and the peak megabytes of a command."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {' '.join(process.args)}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1000
+def report(name, cost, peer, *cells):
+    row(name, f"{cost.seconds:.1f} ({peer.seconds / cost.seconds:.0f}x)", f"{cost.megabytes:.0f}", *cells)
 
 
-def report(name, measured, peer, *cells):
-    row(name, f"{measured[0]:.1f} ({peer[0] / measured[0]:.0f}x)", f"{measured[1]:.0f}", *cells)
+def train_with_mien(kind, source, model, threads, *options):
+    return measure(*MIEN, "train", kind, source, "-o", model, "--threads", threads, *options)
 
 
 def train_with_dlib(data, folder, threads):
@@ -60,38 +54,18 @@ def landmarks(folder, threads):
     peer = train_with_dlib(mien.read_dataset(source), folder, threads)
     report("dlib", peer, peer, error("dlib.dat"))
     for preset in ("dlib", "default"):
-        ours = measure(
-            *MIEN,
-            "train",
-            "landmarks",
-            source,
-            "-o",
-            folder / "ours.mien",
-            "--preset",
-            preset,
-            "--threads",
-            threads,
-        )
-        report(f"mien, preset {preset}", ours, peer, error("ours.mien"))
+        ours = train_with_mien("landmarks", source, folder / f"{preset}.mien", threads, "--preset", preset)
+        report(f"mien, preset {preset}", ours, peer, error(f"{preset}.mien"))
 
 
 def scaling(folder, threads):
     data = mien.read_dataset(DATA / "landmarks/train_68.json")
     table("Two levels of the preset dlib", "Faces", "Seconds", "MB")
     for copies in (1, 3, 10):
-        mien.write_dataset(replace(data, images=data.images * copies), folder / "train.json")
-        command = (
-            "train",
-            "landmarks",
-            folder / "train.json",
-            "-o",
-            folder / "ours.mien",
-            "--preset",
-            "dlib",
-            "--levels",
-            2,
-        )
-        row(len(data) * copies, *(f"{value:.0f}" for value in measure(*MIEN, *command, "--threads", threads)))
+        source, model = folder / f"{copies}.json", folder / f"{copies}.mien"
+        mien.write_dataset(replace(data, images=data.images * copies), source)
+        cost = train_with_mien("landmarks", source, model, threads, "--preset", "dlib", "--levels", 2)
+        row(len(data) * copies, f"{cost.seconds:.0f}", f"{cost.megabytes:.0f}")
 
 
 def wings(folder, threads):
@@ -120,21 +94,10 @@ def compare_cascades(title, folder, threads, info, backgrounds, window, positive
         *("opencv_traincascade", "-data", folder, "-vec", vec, "-bg", listing, "-w", width, "-h", height),
         *("-numPos", positives, "-numNeg", negatives, "-numStages", stages, "-numThreads", threads),
     )
-    ours = measure(
-        *(
-            *MIEN,
-            "train",
-            "detector",
-            vec,
-            "--backgrounds",
-            listing,
-            "-o",
-            folder / "ours.xml",
-            "--preset",
-            "opencv",
-        ),
+    ours = train_with_mien(
+        *("detector", vec, folder / "ours.xml", threads, "--backgrounds", listing, "--preset", "opencv"),
         *("--window", f"{width}x{height}", "--positives", positives, "--negatives", negatives),
-        *("--stages", stages, "--threads", threads),
+        *("--stages", stages),
     )
     table(title, "Trainer", "Seconds", "MB", "Features per stage", score.__doc__)
     for name, measured, path in (("opencv_traincascade", peer, "cascade.xml"), ("mien", ours, "ours.xml")):
@@ -161,7 +124,7 @@ def faces(folder, threads):
     lines = []
     for each in data[np.random.default_rng(0).permutation(len(data))]:
         x, y, side, _ = each.boxes[0].round().astype(int)
-        if min(x, y) >= 0 and (np.array([x, y]) + side <= mien.imaging.images.image_size(each.image)).all():
+        if min(x, y) >= 0 and (np.array([x, y]) + side <= image_size(each.image)).all():
             lines.append(f"{os.path.relpath(each.image, folder)} 1 {x} {y} {side} {side}\n")
     (folder / "info.dat").write_text("".join(lines[:4200]))
     (folder / "unseen.dat").write_text("".join(lines[4200:6200]))
@@ -174,22 +137,14 @@ def faces(folder, threads):
 
     random, unseen_windows = np.random.default_rng(0), []
     for path in backgrounds[:200]:
-        pixels = mien.imaging.images.as_pixels(path)
+        pixels = as_pixels(path)
         unseen_windows += [
             pixels[y : y + 40, x : x + 40]
             for y, x in random.integers(np.array(pixels.shape) - 39, size=(50, 2))
         ]
+    info = folder / "info.dat"
     compare_cascades(
-        "Faces at 24x24",
-        folder,
-        threads,
-        folder / "info.dat",
-        backgrounds[200:],
-        (24, 24),
-        4000,
-        4000,
-        2,
-        score,
+        "Faces at 24x24", folder, threads, info, backgrounds[200:], (24, 24), 4000, 4000, 2, score
     )
 
 

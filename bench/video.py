@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 import mien
-from common import DATA, row, run_sections, table
+from common.data import DATA, eye_span
+from common.tables import row, run_sections, table
 
 # Frames that a filter may take to settle.
 WARM_UP = 10
@@ -44,8 +45,7 @@ def timed(call, frames, rounds=5):
 
 def in_eye_spans(offsets, points):
     """The mean length of ``offsets``, as a percentage of the distance between the eyes' outer corners."""
-    span = np.linalg.norm(points[..., 36, :] - points[..., 45, :], axis=-1).mean()
-    return 100 * np.linalg.norm(offsets, axis=-1).mean() / span
+    return 100 * np.linalg.norm(offsets, axis=-1).mean() / eye_span(points).mean()
 
 
 def gaps_to_nearest(found, tracked):

@@ -1,0 +1,1 @@
+"""What the Python benchmarks share. The scripts import this package, and never one another."""
