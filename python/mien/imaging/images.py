@@ -9,6 +9,7 @@ lazy from PIL import Image
 
 from mien._base.files import PathLike
 from mien.errors import ImageError
+from mien.imaging.arrays import MAX_PIXELS as MAX_PIXELS
 from mien.imaging.arrays import Pixels as Pixels
 from mien.imaging.arrays import describe_array as describe_array
 from mien.imaging.arrays import from_array
