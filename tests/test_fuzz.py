@@ -21,7 +21,7 @@ from PIL import Image
 import mutations
 from mien import DatasetError, Detector, ImageError, Landmarker, ModelError, read_dataset
 from mien.cli.models import inspect
-from mien.detection.soft import SoftStages
+from mien.detection.soft import SoftCascade
 from mien.formats.labels import read_backgrounds, write_dataset
 from mien.training.run import Run
 from synthetic import dlib_dat, landmarker, random_cascade_xml, random_forests, texture, written
@@ -119,8 +119,10 @@ def test_cascades(recipe, suffix, tmp_path):
 
 def test_soft_cascades(tmp_path):
     bundled = Detector.load()
-    whole = SoftStages.unpack(bundled.arrays)
-    stages = tuple(replace(each, judge=each.judge[:8], mover=each.mover[:2]) for each in whole.stages)
+    whole = SoftCascade.unpack(bundled.arrays)
+    stages = tuple(
+        replace(each, classifier=each.classifier[:8], regressor=each.regressor[:2]) for each in whole.stages
+    )
     small = replace(whole, stages=stages, rejections=whole.rejections[:1])
     Detector(small.pack(bundled.card, bundled.arrays)).save(path := tmp_path / "damaged.mien")
     fuzz(path, use_detector, mutations.CONTAINER)

@@ -59,14 +59,14 @@ py::tuple detect_as_opencv(const Cascade& cascade, const py::array& image, doubl
 
 template <class Model>
 py::array classify_crops(const Model& model, const std::vector<py::array>& crops, int threads) {
-  constexpr size_t batch = 128;
+  constexpr size_t kCropsPerTask = 128;
   const std::vector<ImageView> views = image_views(crops);
   std::vector<float> scores(views.size());
   without_gil([&] {
-    parallel_for(ceil_div(views.size(), batch), threads, [&](size_t task) {
-      const size_t first = task * batch;
-      const auto some =
-          classify(model, Span<const ImageView>(views).subspan(first, std::min(batch, views.size() - first)));
+    parallel_for(ceil_div(views.size(), kCropsPerTask), threads, [&](size_t task) {
+      const size_t first = task * kCropsPerTask;
+      const auto some = classify(
+          model, Span<const ImageView>(views).subspan(first, std::min(kCropsPerTask, views.size() - first)));
       std::copy(some.begin(), some.end(), &scores[first]);
     });
   });
@@ -76,6 +76,17 @@ py::array classify_crops(const Model& model, const std::vector<py::array>& crops
 }  // namespace
 
 void bind_cascade(py::module_& module) {
+  module.attr("RECTS_PER_FEATURE") = kRectsPerFeature;
+  module.attr("LBP_SUBSET_WORDS") = kLbpSubsetWords;
+  module.attr("FERN_DEPTH") = kFernDepth;
+  module.attr("FERN_LEAVES") = kFernLeaves;
+  module.attr("FERNS_PER_CHECK") = SoftCascade::kFernsPerCheck;
+  module.attr("BYTE_BIAS") = kByteBias;
+  module.attr("CHANNELS") = static_cast<int>(kChannels);
+  module.attr("ZERO_PLANE") = kZeroPlane;
+  module.attr("MOVE_OUTPUTS") = kMoveOutputs;
+  module.attr("MAX_WINDOW_CELLS") = kMaxWindowCells;
+  module.attr("MAX_SOFT_STAGES") = SoftCascade::kMaxStages;
   py::class_<Cascade>(module, "Cascade")
       .def(py::init<Container>(), py::call_guard<py::gil_scoped_release>())
       .def("detect", detect_boxes<Cascade>)

@@ -24,15 +24,16 @@ inline Container random_soft_cascade(Random& random) {
   arrays.add("rejections", random.integers<int16_t>(checks, -60, 60));
   for (int stage = 0, stages = random.between(1, 3); stage < stages; ++stage) {
     const Size cells{random.between(4, 9), random.between(4, 9)};
-    const int judging = stage ? random.between(1, 20) : checks * SoftCascade::kFernsPerCheck;
+    const int classifying = stage ? random.between(1, 20) : checks * SoftCascade::kFernsPerCheck;
     const int moving = stage ? random.between(0, 5) : 0;
-    arrays.add<int32_t>("stage_shapes", {cells.width, cells.height, judging, moving,
+    arrays.add<int32_t>("stage_shapes", {cells.width, cells.height, classifying, moving,
                                          stage ? random.between(1, 2) : 1, stage ? random.between(1, 2) : 1});
     arrays.add<float>("stage_numbers",
                       {1.0f * random.between(8, 14), -1, 0.01f, 3e-4f, 3e-4f, 3e-4f, 3e-4f, 3e-4f});
-    const std::vector<PlaneTest> tests = random_tests(random, cells, (judging + moving) * kFernDepth);
+    const std::vector<PlaneTest> tests = random_tests(random, cells, (classifying + moving) * kFernDepth);
     arrays.add<uint8_t>("tests", {&tests[0].a.plane, &tests[0].a.plane + tests.size() * sizeof(PlaneTest)});
-    arrays.add("leaves", random.integers<uint8_t>((judging + moving * kMoveOutputs) * kFernLeaves, 0, 255));
+    arrays.add("leaves",
+               random.integers<uint8_t>((classifying + moving * kMoveOutputs) * kFernLeaves, 0, 255));
   }
   return arrays.pack();
 }

@@ -64,21 +64,21 @@ TEST(a_quarter_turn_moves_whole_pixels) {
 
 /// Patches cut around poses, with the value of any cell and test, by plain indexing.
 struct Patches {
-  Patches(const PatchFrame& own_frame, GreyView image, const std::vector<Pose>& poses)
-      : frame(own_frame),
+  Patches(const PatchGeometry& own_geometry, GreyView image, const std::vector<Pose>& poses)
+      : geometry(own_geometry),
         count(poses.size()),
-        bytes(count * frame.bytes()),
-        planes(count * kPlanes * frame.cells.width * frame.cells.height) {
+        bytes(count * geometry.bytes()),
+        planes(count * kPlanes * geometry.cells.width * geometry.cells.height) {
     const Octaves octaves(image, 1);
-    for (size_t i = 0; i < count; ++i) frame.cut(octaves, poses[i], &bytes[i * frame.bytes()]);
-    write_planes(frame, count, source(), planes.data());
+    for (size_t i = 0; i < count; ++i) geometry.cut(octaves, poses[i], &bytes[i * geometry.bytes()]);
+    write_planes(geometry, count, source(), planes.data());
   }
 
   PatchSource source() const {
-    return [this](size_t index, uint8_t*) { return &bytes[index * frame.bytes()]; };
+    return [this](size_t index, uint8_t*) { return &bytes[index * geometry.bytes()]; };
   }
   int cell(PlaneCell at, size_t patch) const {
-    return planes[((at.plane * frame.cells.height + at.y) * frame.cells.width + at.x) * count + patch];
+    return planes[((at.plane * geometry.cells.height + at.y) * geometry.cells.width + at.x) * count + patch];
   }
   bool answer(const PlaneTest& test, size_t patch) const {
     return cell(test.a, patch) - cell(test.b, patch) > test.threshold - kByteBias;
@@ -90,7 +90,7 @@ struct Patches {
     return ferns.leaves[(fern * ferns.outputs() + output) * kFernLeaves + reached] - kByteBias;
   }
 
-  const PatchFrame& frame;
+  const PatchGeometry& geometry;
   size_t count;
   std::vector<uint8_t> bytes, planes;
 };
@@ -105,15 +105,16 @@ std::vector<Pose> random_poses(Random& random, size_t count) {
 TEST(a_batch_of_any_size_sums_the_leaves_that_its_patches_reach) {
   Random random(4);
   const Picture picture(random, {60, 60});
-  const PatchFrame frame({5, 7}, 10);
-  const auto tests = random_tests(random, frame.cells, 300 * kFernDepth);
+  const PatchGeometry geometry({5, 7}, 10);
+  const auto tests = random_tests(random, geometry.cells, 300 * kFernDepth);
   const auto leaves = random.integers<uint8_t>(300 * kMoveOutputs * kFernLeaves, 200, 255);
   const std::vector<float> units{1, 2, 1, 1, 1};
-  const Ferns ferns{tests, leaves, units, frame.place(tests)};
+  const Ferns ferns{tests, leaves, units, geometry.place(tests)};
   for (size_t count : {1, 8, 9, 17, 33, 64, 70}) {
-    const Patches patches(frame, picture.view, random_poses(random, count));
+    const Patches patches(geometry, picture.view, random_poses(random, count));
     std::vector<float> sums(count * kMoveOutputs);
-    run_ferns(frame, check_tests(tests, frame.cells), count, patches.source(), {{ferns, sums.data()}}, 2);
+    run_ferns(geometry, check_tests(tests, geometry.cells), count, patches.source(), {{ferns, sums.data()}},
+              2);
     for (size_t i = 0; i < sums.size(); ++i) {
       int sum = 0;
       for (size_t fern = 0; fern < ferns.size(); ++fern)
@@ -131,24 +132,24 @@ TEST(the_scan_passes_just_the_windows_whose_patches_pass) {
     Picture picture(random, size);
     picture.blot(random);
     const Octaves image(picture.view, 1);
-    const std::vector<float> own_size{stage.frame.object_pixels};
+    const std::vector<float> own_size{stage.geometry.object_pixels};
     std::vector<Pose> poses;
     for (const SoftTile& tile : plan_tiles(model, image, own_size)) {
       for (int i = 0; i < tile.rows * tile.columns; ++i)
         poses.push_back({tile.centre_x + 2.0f * (i % tile.columns), tile.centre_y + 2.0f * (i / tile.columns),
                          own_size[0], 0, 0});
     }
-    const Patches patches(stage.frame, picture.view, poses);
+    const Patches patches(stage.geometry, picture.view, poses);
     std::map<std::pair<float, float>, float> expected, found;
     for (size_t i = 0; i < poses.size(); ++i) {
       int sum = 0;
       bool alive = true;
-      for (size_t fern = 0; fern < stage.judge.size(); ++fern) {
-        sum += patches.leaf(stage.judge, fern, 0, i);
+      for (size_t fern = 0; fern < stage.classifier.size(); ++fern) {
+        sum += patches.leaf(stage.classifier, fern, 0, i);
         alive &= (fern + 1) % SoftCascade::kFernsPerCheck ||
                  sum >= model.rejections[fern / SoftCascade::kFernsPerCheck];
       }
-      if (alive) expected[{poses[i].x, poses[i].y}] = sum * stage.judge.units[0];
+      if (alive) expected[{poses[i].x, poses[i].y}] = sum * stage.classifier.units[0];
     }
     ScanCost cost;
     for (const auto& [pose, score] : scan(model, image, own_size, false, 1, cost))
@@ -195,10 +196,10 @@ TEST(tiny_and_thin_images_are_searched_safely) {
 TEST(a_fern_is_made_of_the_tests_that_part_the_classes) {
   Random random(8);
   const Picture picture(random, {60, 60});
-  const PatchFrame frame({6, 6}, 10);
-  const Patches patches(frame, picture.view, random_poses(random, 700));
-  const auto tests = random_tests(random, frame.cells, 200);
-  const BitRows answers = answer_tests(frame, tests, patches.count, patches.source(), 2);
+  const PatchGeometry geometry({6, 6}, 10);
+  const Patches patches(geometry, picture.view, random_poses(random, 700));
+  const auto tests = random_tests(random, geometry.cells, 200);
+  const BitRows answers = answer_tests(geometry, tests, patches.count, patches.source(), 2);
   std::vector<int32_t> even;
   for (size_t test = 0; test < tests.size(); ++test) {
     int yes = 0;

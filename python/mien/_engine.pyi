@@ -39,6 +39,18 @@ class IntegralImage:
     def table(self) -> NDArray[np.int64]: ...
     def sums(self, rects: _Ints, /) -> NDArray[np.int64]: ...
 
+RECTS_PER_FEATURE: int
+LBP_SUBSET_WORDS: int
+FERN_DEPTH: int
+FERN_LEAVES: int
+FERNS_PER_CHECK: int
+BYTE_BIAS: int
+CHANNELS: int
+ZERO_PLANE: int
+MOVE_OUTPUTS: int
+MAX_WINDOW_CELLS: int
+MAX_SOFT_STAGES: int
+
 class _AnyCascade:
     def __init__(self, container: Container, /) -> None: ...
     def detect(
@@ -154,7 +166,7 @@ class Answers:
         self, first: int, count: int, classes: _Bytes, threads: int, /
     ) -> tuple[_Ints, _Bytes]: ...
 
-class PatchFrame:
+class PatchGeometry:
     def __init__(self, columns: int, rows: int, object_pixels: float, /) -> None: ...
     @property
     def bytes(self) -> int: ...
@@ -165,7 +177,7 @@ class PatchFrame:
     ) -> _Floats: ...
     def answers(self, patches: _Bytes, chosen: _Rows, tests: _Bytes, threads: int, /) -> Answers: ...
 
-def last_stage_look(
+def predict_last_stage(
     cascade: SoftCascade, patches: _Bytes, chosen: _Rows, threads: int, /
 ) -> tuple[_Floats, _Floats]: ...
 def moved(poses: _Floats, moves: _Floats, /) -> _Floats: ...

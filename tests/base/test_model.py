@@ -7,7 +7,7 @@ import pytest
 from mien import Detector, Landmarker, ModelError
 from mien._engine import Container
 from mien.landmarks.dlib_dat import DLIB_ARITHMETIC
-from synthetic import landmarker, random_cascade_xml, random_forests, written
+from synthetic import dlib_dat, landmarker, random_cascade_xml, random_forests, written
 
 
 @pytest.fixture(scope="module")
@@ -80,10 +80,29 @@ def test_missing_files_and_the_wrong_kind(model_type, other, models, tmp_path):
         model_type.load(path)
 
 
+def test_a_peers_file_of_the_other_kind_is_named(tmp_path):
+    with pytest.raises(ModelError, match=r"a\.dat: it holds a dlib shape predictor, expected a detector"):
+        Detector.load(written(tmp_path, dlib_dat(*random_forests(0)), "a.dat"))
+    with pytest.raises(ModelError, match=r"a\.xml: it holds an OpenCV cascade, expected a landmarker"):
+        Landmarker.load(written(tmp_path, random_cascade_xml(0), "a.xml"))
+
+
+def test_a_bundled_model_loads_by_name_unless_a_file_has_that_name(models, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "face_68").mkdir()
+    assert Detector.load("face").card["name"] == "face"
+    assert Landmarker.load("face_68").point_count == 68
+    with pytest.raises(ModelError, match="face_68: it holds a shape model, expected a detector"):
+        Detector.load("face_68")
+    (tmp_path / "face").write_bytes(models["haar"].to_bytes())
+    assert Detector.load("face").window == (20, 20)
+
+
 @pytest.mark.parametrize("kind", ["haar", "lbp", "exact", "coded"])
 def test_every_array_is_checked_for_presence_type_and_length(kind, models, tmp_path):
     model = models[kind]
-    for name, array in model.arrays.items():
+    for name in model.arrays.keys() - {"imported_from", "box_style"}:
+        array = model.arrays[name]
         others = {key: value for key, value in model.arrays.items() if key != name}
         assert name in refusal(model, others, tmp_path)
         assert name in refusal(model, others | {name: array.astype(np.int64)}, tmp_path)

@@ -10,6 +10,7 @@ from mien import _engine
 from mien.compat.cv2 import CascadeClassifier
 
 SMALL = {
+    "preset": "classic",
     "window": (14, 14),
     "positives": 300,
     "negatives": 400,
@@ -74,7 +75,9 @@ def test_opencv_loads_an_export_and_finds_the_same_boxes(settings, tmp_path, ope
     model = train(export="opencv", stages=3, **settings)
     model.save(path := tmp_path / "model.xml")
     again = mien.Detector.load(path).arrays
-    assert all(np.array_equal(again[name], model.arrays[name]) for name in again if name != "card")
+    assert all(
+        np.array_equal(again[name], model.arrays[name]) for name in again.keys() - {"card", "imported_from"}
+    )
     for image in with_badges(4, seed=3)[0]:
         for neighbours in (0, 2):
             theirs = cv2.CascadeClassifier(str(path)).detectMultiScale(image, minNeighbors=neighbours)

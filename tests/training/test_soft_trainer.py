@@ -9,8 +9,8 @@ from drawn import FACE, backgrounds, badge_data, with_badges
 from mien import _engine
 from mien._base.model import pack
 from mien.evaluation.matching import iou
-from mien.training.cascades.soft.bearings import bearings_of
-from mien.training.cascades.soft.objects import Copies, Sighting
+from mien.training.cascades.soft.orientation import orientations_of
+from mien.training.cascades.soft.samples import Copies, Pose, Sample
 
 SMALL = {
     "window": (16, 16),
@@ -108,16 +108,11 @@ def test_any_window_trains(window):
     assert train(window=window, stage_ferns=[8], move_ferns=8, false_positives=1e3).window == window
 
 
-def test_what_only_a_classic_cascade_has_chooses_that_kind():
-    few = {"window": (14, 14), "positives": 100, "negatives": 100}
-    chosen = mien.train_detector(DATA, BACKGROUNDS, stages=1, **few)
-    assert not chosen.is_soft
-    assert (
-        chosen.to_bytes()
-        == mien.train_detector(DATA, BACKGROUNDS, preset="classic", stages=1, **few).to_bytes()
-    )
-    with pytest.raises(ValueError, match=r"looks.*soft.*stages.*classic"):
-        mien.train_detector(DATA, BACKGROUNDS, stages=1, looks=2)
+def test_a_setting_of_the_other_kind_of_cascade_is_an_error():
+    with pytest.raises(ValueError, match=r'stages is a setting of classic.*preset="classic"'):
+        mien.train_detector(DATA, BACKGROUNDS, stages=1)
+    with pytest.raises(ValueError, match=r"looks is a setting of soft.*the preset paper"):
+        mien.train_detector(DATA, BACKGROUNDS, preset="paper", looks=2)
 
 
 def test_rolls_come_from_the_points_and_count_as_the_engine_does():
@@ -125,14 +120,14 @@ def test_rolls_come_from_the_points_and_count_as_the_engine_does():
     turned = (FACE @ [1, 1j]) * np.exp(-1j * np.radians(degrees))[:, None]
     shapes = np.stack([turned.real, turned.imag], axis=-1)
     np.testing.assert_allclose(
-        np.degrees(bearings_of(np.vstack([shapes, shapes[:1] * np.nan])).rolls), [*degrees, 0], atol=1e-6
+        np.degrees(orientations_of(np.vstack([shapes, shapes[:1] * np.nan])).rolls), [*degrees, 0], atol=1e-6
     )
-    frame, image = (
-        _engine.PatchFrame(6, 6, 12),
+    geometry, image = (
+        _engine.PatchGeometry(6, 6, 12),
         Image.fromarray(with_badges(1)[0][0]).reduce(6).resize((80, 80)),
     )
     upright, rolled = (
-        frame.cut(
+        geometry.cut(
             np.asarray(image.rotate(each, Image.Resampling.BICUBIC)),
             np.array([[40, 40, 12, np.radians(each), 0]], np.float32),
         )
@@ -146,12 +141,12 @@ def test_a_face_faces_where_its_nose_points_at_any_roll():
     points = np.tile([-10 - 10j, 10 - 10j, 0, -8 + 10j, 8 + 10j], (10, 1))
     points[:, 2] += noses
     points *= np.exp(1j * np.random.default_rng(0).uniform(-0.3, 0.3, (10, 1)))
-    facings = bearings_of(np.stack([points.real, points.imag], axis=-1)).facings
+    facings = orientations_of(np.stack([points.real, points.imag], axis=-1)).facings
     assert facings[np.abs(noses) != 1].tolist() == [-1, -1, -1, 0, 0, 1, 1, 1]
 
 
 def test_the_moves_left_lead_to_the_truth():
     random = np.random.default_rng(0)
-    copies = Copies([Sighting(BACKGROUNDS[0], np.array([50, 40, 20, 0.3, -0.1]), 1.0)], 50, random, 1)
+    copies = Copies([Sample(BACKGROUNDS[0], Pose(50, 40, 20, 0.3, -0.1))], 50, random, 1)
     copies.disturb(random.normal(0, 0.15, (50, 4)))
     np.testing.assert_allclose(_engine.moved(copies.poses, copies.moves_left()), copies.truth, atol=1e-4)

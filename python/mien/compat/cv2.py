@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from mien import _engine
 from mien._base.files import PathLike
+from mien._base.model import naming
 from mien._base.workers import thread_count
 from mien.detection.detector import Detector
-from mien.errors import ImageError, ModelError
+from mien.errors import ImageError
 from mien.imaging.images import Pixels, as_pixels, describe_array
 
 # OpenCV accepts these as `flags` and ignores them.
@@ -35,17 +36,39 @@ _threads: int | None = None
 
 
 def setNumThreads(nthreads: int) -> None:
-    """Set the threads of every classifier: 0 means one, and a negative number means all cores."""
+    """Set the threads of every classifier: 0 means one, and a negative number means all cores.
+
+    Examples
+    --------
+    >>> setNumThreads(0)
+    >>> getNumThreads()
+    1
+    >>> setNumThreads(-1)
+    """
     global _threads
     _threads = None if operator.index(nthreads) < 0 else max(nthreads, 1)
 
 
 def getNumThreads() -> int:
+    """Return the number of threads that every classifier uses.
+
+    Examples
+    --------
+    >>> getNumThreads() >= 1
+    True
+    """
     return thread_count(_threads)
 
 
 def groupRectangles(rectList: ArrayLike, groupThreshold: int, eps: float = 0.2) -> tuple[Result, Result]:
-    """Merge similar boxes. Returns the clusters of more than ``groupThreshold`` boxes, and their counts."""
+    """Merge similar boxes. Returns the clusters of more than ``groupThreshold`` boxes, and their counts.
+
+    Examples
+    --------
+    >>> boxes, counts = groupRectangles([[10, 10, 50, 50], [12, 12, 50, 50], [200, 0, 30, 30]], 1)
+    >>> boxes.tolist(), counts.tolist()
+    ([[11, 11, 50, 50]], [2])
+    """
     boxes = np.asarray(rectList)
     if not boxes.size:
         return (), ()
@@ -63,7 +86,20 @@ def groupRectangles(rectList: ArrayLike, groupThreshold: int, eps: float = 0.2) 
 
 
 class CascadeClassifier:
-    """Runs an OpenCV XML cascade, or one in a .mien file."""
+    """Runs an OpenCV cascade, or a classic one in a .mien file.
+
+    Parameters
+    ----------
+    filename : path, optional
+        Without it, the classifier is empty until `load` is called.
+
+    Examples
+    --------
+    >>> CascadeClassifier().empty()
+    True
+    >>> classifier = CascadeClassifier("haarcascade_frontalface_default.xml")  # doctest: +SKIP
+    >>> boxes = classifier.detectMultiScale(bgr, scaleFactor=1.1, minNeighbors=3)  # doctest: +SKIP
+    """
 
     def __init__(self, filename: PathLike | None = None) -> None:
         self._detector: Detector | None = None
@@ -75,21 +111,22 @@ class CascadeClassifier:
         """As in OpenCV, a file that cannot be opened gives a warning and False, and a damaged one an error."""
         self._detector = None
         try:
-            self._detector = Detector.load(filename)
+            detector = Detector.load(filename)
         except OSError as failure:
             self._why_empty = f"{filename}: {failure.strerror}"
             warnings.warn(self._why_empty, stacklevel=2)
-        if self._detector and self._detector.is_soft:
-            self._detector = None
-            raise ModelError(
-                f"{filename}: a soft cascade has no results in OpenCV's terms; load it with mien.Detector"
-            )
-        return self._detector is not None
+            return False
+        with naming(filename):
+            detector._kind.check_runs_as_opencv()
+        self._detector = detector
+        return True
 
     def empty(self) -> bool:
+        """Return True if no cascade is loaded."""
         return self._detector is None
 
     def getOriginalWindowSize(self) -> tuple[int, int]:
+        """Return the width and height of the cascade's window."""
         return self._loaded().window
 
     def getFeatureType(self) -> int:
@@ -140,11 +177,8 @@ class CascadeClassifier:
         )
         if not outputRejectLevels:
             return boxes, (), ()
-        return (
-            boxes,
-            _or_empty(np.full(len(boxes), len(self._loaded().arrays["stage_sizes"]), np.int32)),
-            sums,
-        )
+        stage_count = len(self._loaded().arrays["stage_sizes"])
+        return boxes, _or_empty(np.full(len(boxes), stage_count, np.int32)), sums
 
     def _loaded(self) -> Detector:
         if self._detector is None:

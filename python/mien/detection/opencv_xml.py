@@ -1,58 +1,29 @@
 """Reading OpenCV's cascades, in both of its XML layouts."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import TypeVar
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from collections.abc import Buffer, Callable, Iterable
+from xml.etree.ElementTree import Element
 
-from mien._engine import Container
-from mien.detection.classic import (
-    FEATURE_TYPES,
-    OPENCV_ARITHMETIC,
-    OPENCV_DEFAULTS,
-    RECTS_PER_FEATURE,
-    SUBSET_WORDS,
-    Feature,
-    Node,
-    Rect,
-    Stage,
-    Stages,
-    Tree,
-)
+from mien._base.xml_reader import parse_xml
+from mien._engine import LBP_SUBSET_WORDS, RECTS_PER_FEATURE, Container
+from mien.detection.classic import FEATURE_TYPES, OPENCV_DEFAULTS, ClassicCascade
+from mien.detection.trees import Node, Stage, Tree
 from mien.errors import ModelError
+from mien.imaging.features import Feature, Rect
 
-MAX_BYTES = 2**27
-T = TypeVar("T")
+# A node starts with its left child, its right child and its feature.
+_LINKS_PER_NODE = 3
 
 
-def read_cascade(path: Path) -> Container:
-    if path.stat().st_size > MAX_BYTES:
-        raise ModelError(f"over the limit of {MAX_BYTES:,} bytes")
-    root = _parse(path.read_bytes().lstrip())
+def read_cascade(data: Buffer, source: str) -> Container:
+    try:
+        root = parse_xml(bytes(data).lstrip())
+    except ValueError as error:
+        raise ModelError(f"truncated or malformed XML: {error}") from None
     if root.tag != "opencv_storage" or not len(root):
         raise ModelError(f"not an OpenCV cascade: expected a filled <opencv_storage>, found <{root.tag:.60}>")
-    stages = _old_layout(root[0]) if root[0].find("size") is not None else _new_layout(root[0])
-    card = {"imported_from": "opencv", "source": path.name, "box_style": "opencv"}
-    return stages.pack(card, OPENCV_ARITHMETIC | OPENCV_DEFAULTS)
-
-
-def _parse(data: bytes) -> Element:
-    def refuse_definitions(*_: object) -> None:
-        raise ValueError("a cascade has no DOCTYPE definitions")
-
-    # ElementTree's own parser expands entities and default attributes, with which a small file fills memory.
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-    parser.buffer_text = True
-    parser.StartElementHandler = builder.start
-    parser.EndElementHandler = builder.end
-    parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse_definitions
-    try:
-        parser.Parse(data, True)
-    except (expat.ExpatError, LookupError, ValueError) as error:
-        raise ModelError(f"truncated or malformed XML: {error}") from None
-    return builder.close()
+    cascade = _old_layout(root[0]) if root[0].find("size") is not None else _new_layout(root[0])
+    card = {"imported_from": "opencv", "source": source, "box_style": "opencv"}  # STOPGAP
+    return cascade.pack(card, {**OPENCV_DEFAULTS, "imported_from": "opencv"})
 
 
 def _child(parent: Element, tag: str) -> Element:
@@ -94,7 +65,8 @@ def _each[T](name: str, items: Iterable[Element], read: Callable[[Element], T]) 
 
 
 def _rect(numbers: list[float]) -> Rect:
-    return _whole(numbers[0]), _whole(numbers[1]), _whole(numbers[2]), _whole(numbers[3])
+    x, y, width, height = map(_whole, numbers)
+    return x, y, width, height
 
 
 def _haar_feature(feature: Element) -> Feature:
@@ -102,14 +74,15 @@ def _haar_feature(feature: Element) -> Feature:
     if not 1 <= len(rows) <= RECTS_PER_FEATURE:
         raise ModelError(f"has {len(rows)} rectangles, expected 1 to {RECTS_PER_FEATURE}")
     tilted = feature.find("tilted") is not None and _number(feature, "tilted") != 0
-    return Feature([_rect(row) for row in rows], [row[4] for row in rows], tilted)
+    return Feature([_rect(sides) for *sides, _ in rows], [weight for *_, weight in rows], tilted)
 
 
 def _lbp_feature(feature: Element) -> Feature:
     return Feature([_rect(_numbers(_child(feature, "rect"), 4))])
 
 
-def _new_layout(cascade: Element) -> Stages:
+def _new_layout(cascade: Element) -> ClassicCascade:
+    """Read what opencv_traincascade writes: trees that refer to one list of features."""
     stage_type, feature_type = (
         (_child(cascade, tag).text or "").strip().strip('"') for tag in ("stageType", "featureType")
     )
@@ -118,7 +91,7 @@ def _new_layout(cascade: Element) -> Stages:
             f"a {stage_type} cascade of {feature_type} features; only BOOST with HAAR or LBP is supported"
         )
     is_haar = feature_type.lower() == "haar"
-    per_node = 4 if is_haar else 3 + SUBSET_WORDS
+    per_node = _LINKS_PER_NODE + (1 if is_haar else LBP_SUBSET_WORDS)
 
     def read_tree(tree: Element) -> Tree:
         numbers = _numbers(_child(tree, "internalNodes"))
@@ -145,10 +118,11 @@ def _new_layout(cascade: Element) -> Stages:
         )
     features = _each("feature", _child(cascade, "features"), _haar_feature if is_haar else _lbp_feature)
     window = _whole(_number(cascade, "width")), _whole(_number(cascade, "height"))
-    return Stages(window, feature_type.lower(), features, _with_plain_stumps(stages))
+    return ClassicCascade(window, feature_type.lower(), features, _with_plain_stumps(stages))
 
 
-def _old_layout(cascade: Element) -> Stages:
+def _old_layout(cascade: Element) -> ClassicCascade:
+    """Read what opencv_haartraining wrote: each node holds its own feature and leaves."""
     features: list[Feature] = []
 
     def read_tree(tree: Element) -> Tree:
@@ -178,7 +152,9 @@ def _old_layout(cascade: Element) -> Stages:
         return Stage(_number(stage, "stage_threshold"), _each("tree", _child(stage, "trees"), read_tree))
 
     width, height = map(_whole, _numbers(_child(cascade, "size"), 2))
-    return Stages((width, height), "haar", features, _each("stage", _child(cascade, "stages"), read_stage))
+    return ClassicCascade(
+        (width, height), "haar", features, _each("stage", _child(cascade, "stages"), read_stage)
+    )
 
 
 def _with_plain_stumps(stages: list[Stage]) -> list[Stage]:
@@ -187,6 +163,6 @@ def _with_plain_stumps(stages: list[Stage]) -> list[Stage]:
         for stage in stages:
             for tree in stage.trees:
                 node = tree.nodes[0]
-                if (node.left, node.right) != (0, -1) and {node.left, node.right} <= {0, -1}:
-                    tree.nodes[0] = node._replace(left=0, right=-1)
+                if {node.left, node.right} <= {0, -1}:
+                    tree.nodes[0] = Node.of_stump(node.feature, node.test)
     return stages

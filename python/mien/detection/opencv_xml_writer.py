@@ -1,44 +1,42 @@
 """Writing a cascade in OpenCV's current XML layout."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from mien._base.model import Arrays
-from mien.detection.classic import OPENCV_ARITHMETIC, Stages
+from mien.detection.trees import Stage
+from mien.imaging.features import Feature
+
+_LBP_CODES = 256
 
 
-def write_cascade(arrays: Arrays) -> bytes:
-    if any(arrays[name][0] != value for name, value in OPENCV_ARITHMETIC.items()):
-        raise ValueError(
-            'this model scans in a way that OpenCV cannot; train it with export="opencv" or -o X.xml'
-        )
-    cascade = Stages.unpack(arrays)
-    is_haar = cascade.feature_type == "haar"
+def write_cascade(
+    window: tuple[int, int], feature_type: str, features: Sequence[Feature], stages: Sequence[Stage]
+) -> bytes:
+    (width, height), is_haar = window, feature_type == "haar"
     root = Element("opencv_storage")
     top = SubElement(root, "cascade", type_id="opencv-cascade-classifier")
     SubElement(top, "stageType").text = "BOOST"
-    SubElement(top, "featureType").text = cascade.feature_type.upper()
-    _add(top, "height", [cascade.window[1]])
-    _add(top, "width", [cascade.window[0]])
-    _add(SubElement(top, "stageParams"), "maxWeakCount", [max(len(stage.trees) for stage in cascade.stages)])
-    _add(SubElement(top, "featureParams"), "maxCatCount", [0 if is_haar else 256])
-    _add(top, "stageNum", [len(cascade.stages)])
-    stages = SubElement(top, "stages")
-    for stage in cascade.stages:
-        item = SubElement(stages, "_")
+    SubElement(top, "featureType").text = feature_type.upper()
+    _add(top, "height", [height])
+    _add(top, "width", [width])
+    _add(SubElement(top, "stageParams"), "maxWeakCount", [max(len(stage.trees) for stage in stages)])
+    _add(SubElement(top, "featureParams"), "maxCatCount", [0 if is_haar else _LBP_CODES])
+    _add(top, "stageNum", [len(stages)])
+    stage_list = SubElement(top, "stages")
+    for stage in stages:
+        item = SubElement(stage_list, "_")
         _add(item, "maxWeakCount", [len(stage.trees)])
         _add(item, "stageThreshold", [stage.threshold])
         trees = SubElement(item, "weakClassifiers")
         for tree in stage.trees:
             entry = SubElement(trees, "_")
-            _add(
-                entry, "internalNodes", [number for node in tree.nodes for number in (*node[:3], *node.test)]
-            )
+            rows = [(node.left, node.right, node.feature, *node.test) for node in tree.nodes]
+            _add(entry, "internalNodes", [number for row in rows for number in row])
             _add(entry, "leafValues", tree.leaves)
-    features = SubElement(top, "features")
-    for feature in cascade.features:
-        item = SubElement(features, "_")
+    feature_list = SubElement(top, "features")
+    for feature in features:
+        item = SubElement(feature_list, "_")
         if is_haar:
             rects = SubElement(item, "rects")
             for rect, weight in zip(feature.rects, feature.weights, strict=True):

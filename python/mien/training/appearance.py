@@ -4,12 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 _LEAST_CORRELATION = 0.9
+# Added to each crop's standard deviation, so that a flat crop's noise is not magnified.
+_NOISE_LEVEL = 5
 
 
 def mean_appearance(crops: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Average (N, H, W) crops, each at unit contrast."""
     centred = crops - crops.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
-    return np.asarray((centred / (centred.std(axis=(1, 2), keepdims=True) + 5)).mean(axis=0), np.float32)
+    return np.asarray(
+        (centred / (centred.std(axis=(1, 2), keepdims=True) + _NOISE_LEVEL)).mean(axis=0), np.float32
+    )
 
 
 def mean_picture(crops: NDArray[np.uint8]) -> NDArray[np.uint8]:

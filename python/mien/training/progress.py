@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from mien._base.model import Model
+lazy from rich.console import Console
+lazy from rich.progress import Progress, TaskID
+
+from mien._base.model import Model
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Step:
     """Since this run began."""
 
 
-Callback = Callable[[Step], object]
+type Callback = Callable[[Step], object]
 
 
 class Reporter:
@@ -41,19 +42,14 @@ class Reporter:
         """Tell the user of a choice that was made for them."""
 
     def step(self, name: str, number: int, figures: Mapping[str, float], model: Model) -> None:
-        self.say(
-            f"{name} {number}: "
-            + ", ".join(f"{key.replace('_', ' ')} {value:.4g}" for key, value in figures.items())
-        )
+        listed = ", ".join(f"{key.replace('_', ' ')} {value:.4g}" for key, value in figures.items())
+        self.say(f"{name} {number}: {listed}")
         if self._callback:
             self._callback(Step(number, figures, model, time.monotonic() - self._start))
 
 
 class _Bars(Reporter):
     def __init__(self, callback: Callback | None) -> None:
-        from rich.console import Console
-        from rich.progress import Progress, TaskID
-
         super().__init__(callback)
         console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
         self.bars = Progress(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,6 @@ from mien.errors import DatasetError, ImageError, ModelError
 from mien.formats.labels.problems import MOST_LISTED
 from mien.training.progress import Callback, Reporter, reporting
 
-T = TypeVar("T")
-U = TypeVar("U")
 _CHECKPOINT = "checkpoint"
 
 
@@ -33,12 +31,13 @@ class Run:
     report: Reporter
     checkpoint: Path | None
     fingerprint: str = ""
+    """A digest of the seed, the settings and the data, which `restore` sets."""
 
     def random(self, *purpose: int) -> np.random.Generator:
         """Each purpose has a stream of its own, so a resumed run draws what the first one would have."""
         return np.random.default_rng([self.seed, len(purpose), *purpose])
 
-    def load(self, task: str, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    def load[T, U](self, task: str, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
         """Map over images, and report all that cannot be decoded at once."""
 
         def attempt(item: T, _threads: int) -> U | Exception:
@@ -86,9 +85,8 @@ class Run:
 
     def save(self, arrays: Arrays) -> None:
         if self.checkpoint is not None:
-            write_bytes(
-                self.checkpoint, pack(_CHECKPOINT, {"fingerprint": self.fingerprint}, arrays).bytes().data
-            )
+            container = pack(_CHECKPOINT, {"fingerprint": self.fingerprint}, arrays)
+            write_bytes(self.checkpoint, container.bytes().data)
 
 
 @contextmanager
@@ -110,6 +108,6 @@ def running(
             )
     elif resume:
         raise ValueError("resume needs a checkpoint path")
-    # BLAS sums in an order that depends on its threads, and they would spin on the engine's cores.
+    # With more threads, BLAS would add in an order that depends on their number, and compete with the engine.
     with threadpool_limits(1, "blas"), reporting(progress, callback) as report:
         yield Run(int(seed), thread_count(threads), report, None if checkpoint is None else Path(checkpoint))

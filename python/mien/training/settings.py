@@ -4,9 +4,7 @@ import difflib
 import numbers
 from collections.abc import Mapping
 from dataclasses import field, fields, replace
-from typing import Any, TypeVar
-
-S = TypeVar("S")
+from typing import Any
 
 
 def setting(
@@ -32,10 +30,8 @@ def choose[S](
     for name, value in {**changes, **forced}.items():
         if name not in known:
             near = difflib.get_close_matches(name, known, n=1)
-            raise TypeError(
-                f"unknown setting {name!r}; "
-                + (f"did you mean {near[0]!r}?" if near else f"there are {', '.join(known)}")
-            )
+            hint = f"did you mean {near[0]!r}?" if near else f"there are {', '.join(known)}"
+            raise TypeError(f"unknown setting {name!r}; {hint}")
         checked[name] = _checked(name, value, known[name], getattr(base, name))
     chosen: S = replace(base, **checked)
     return chosen

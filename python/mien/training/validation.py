@@ -8,7 +8,7 @@ from mien._base.files import PathLike
 from mien.formats.dataset import Dataset
 from mien.formats.labels import read_dataset
 
-Validation = Dataset | PathLike | float | None
+type Validation = Dataset | PathLike | float | None
 _DEFAULT_SHARE = 0.05
 _DEFAULT_MOST = 100
 

@@ -3,6 +3,7 @@
 
 #include "mien/cascade/classic/clusters.hpp"
 #include "mien/cascade/soft/classify.hpp"
+#include "mien/cascade/soft/refine.hpp"
 
 namespace mien {
 

@@ -1,4 +1,4 @@
-// Whole-image integrals that never wrap. The scan keeps narrower ones of its own (cascade/tile.inl).
+// Whole-image integrals that never wrap. The scan keeps narrower ones of its own (cascade/classic/tile.inl).
 #pragma once
 
 #include <algorithm>

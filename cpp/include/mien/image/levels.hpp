@@ -18,6 +18,7 @@ class Levelled {
     const float gain = std::min(kMostGain, kTarget / std::max(high - low, 1));
     const float middle = (low + high) / 2.0f, half = gain * (high - low) / 2;
     // The middle level stays where it is, as far as there is room.
+    // The scale and the offset are in sixteenths.
     const int scale = static_cast<int>(gain * 16);
     const int offset = static_cast<int>(16 * std::clamp(middle, half, 255 - half) - scale * middle);
     copy_ = GreyImage({image.width, image.height});
@@ -36,11 +37,11 @@ class Levelled {
 
  private:
   static constexpr int kWideEnough = 128;
-  /// More gain would make textures of a blank wall's noise.
+  /// With more gain, the noise of a blank wall would look like texture.
   static constexpr float kMostGain = 5, kTarget = 230;
 
-  /// Every pixel counts, or a small face on a plain ground would be cut to black or white. It stops at the
-  /// first rows that are wide enough.
+  /// The least and the greatest level. Percentiles would clip a small object on a plain ground to black or
+  /// white. The search ends once the range is wide enough.
   static std::pair<int, int> range_of(GreyView image) {
     uint8_t low = 255, high = 0;
     for (int y = 0; y < image.height && high - low < kWideEnough; ++y) {

@@ -7,13 +7,13 @@
 
 namespace mien {
 
-/// All are 0 to 127, so that the difference of two fits a signed byte.
+/// All are 0 to 127, so that the difference of two fits a signed byte. Those before kBrightness are divided
+/// by the local contrast.
 enum Channel {
   kDirections = 0,    ///< Eight: how fast the image brightens eastward, south-eastward and so on.
   kOrientations = 8,  ///< Four: the mean of two opposite directions.
   kMagnitude = 12,
-  kDetail =
-      13,  ///< Brightness less that of the surroundings. It and all before it are divided by the contrast.
+  kDetail = 13,  ///< Brightness less that of the surroundings.
   kBrightness = 14,
   kContrast = 15,  ///< The logarithm of the surroundings' gradient magnitude.
   kChannels = 16,
@@ -47,8 +47,8 @@ struct CellGrid {
   static CellGrid of_patches(int columns, int rows, int lanes) {
     return {lanes, columns * lanes, spaced(columns * rows + 16) * lanes, rows};
   }
-  /// Odd, so that the planes do not compete for one set of the cache. Each also has room for a vector's
-  /// overrun.
+  /// Makes the distance between planes odd, so that they do not compete for one set of the cache. Callers add
+  /// room for a vector that runs over a plane's end.
   static int spaced(int units) { return units | 1; }
 
   int bytes() const { return down * rows; }

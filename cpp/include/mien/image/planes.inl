@@ -21,7 +21,9 @@ class Planes {
     sum_across(plane(kBrightness), phase(0, 1), phase(1, 1));
     normalise();
     for (int index = kChannels; index < kZeroPlane; ++index) {
-      if ((wanted | wanted >> kChannels * (index < 2 * kChannels)) >> index & 1) pool(index);
+      // A plane of 4x4 means is made from that of 2x2 means, which is then needed too.
+      const bool feeds_a_wanted_plane = index + kChannels < kZeroPlane && (wanted >> (index + kChannels) & 1);
+      if ((wanted >> index & 1) || feeds_a_wanted_plane) pool(index);
     }
   }
 
@@ -58,11 +60,11 @@ class Planes {
   static MIEN_INLINE void add_gradient(U8 (&sums)[8], U8 left, U8 right, U8 above, U8 below) {
     const U8 east = subtract_saturated(right, left), west = subtract_saturated(left, right),
              south = subtract_saturated(below, above), north = subtract_saturated(above, below);
-    const U8 level = east | west, steep = south | north;
-    const U8 parts[8] = {subtract_saturated(east, steep),  least(east, south),
-                         subtract_saturated(south, level), least(south, west),
-                         subtract_saturated(west, steep),  least(west, north),
-                         subtract_saturated(north, level), least(north, east)};
+    const U8 along_x = east | west, along_y = south | north;
+    const U8 parts[8] = {subtract_saturated(east, along_y),  least(east, south),
+                         subtract_saturated(south, along_x), least(south, west),
+                         subtract_saturated(west, along_y),  least(west, north),
+                         subtract_saturated(north, along_x), least(north, east)};
 #pragma GCC unroll 8
     for (int k = 0; k < 8; ++k) sums[k] = add_saturated(sums[k], parts[k]);
   }
@@ -88,14 +90,15 @@ class Planes {
   }
 
   /// For half of the cells: the factor that evens out contrast, and the two channels that need wide numbers.
-  struct Evened {
-    MIEN_INLINE Evened(U16 magnitudes, U16 brightnesses, U16 own) {
+  struct ContrastTerms {
+    MIEN_INLINE ContrastTerms(U16 magnitudes, U16 brightnesses, U16 own) {
       const U32 pairs = U32(magnitudes);
       const F32 low = __builtin_convertvector(I32(pairs & 0xFFFF) + kNoise, F32),
                 high = __builtin_convertvector(I32(pairs >> 16) + kNoise, F32);
       gain = U16(__builtin_convertvector(float{kGain} / low, I32) |
                  __builtin_convertvector(float{kGain} / high, I32) << 16);
-      // A float's bits are nearly its logarithm: here in sixteenths of a doubling, from 48.
+      // A float's exponent and first four bits of mantissa approximate 16 times its binary logarithm. The
+      // offset makes that 0 for a sum of 48.
       contrast = (U16(U32(low) >> 19 | U32(high) >> 19 << 16) - 2120) & 127;
       const I16 excess = I16(own * 25 - brightnesses), sign = excess >> 15;
       const I16 size = I16(multiply_high((U16(excess ^ sign) - U16(sign)) * 10, gain));
@@ -118,7 +121,7 @@ class Planes {
     uint8_t* cells = plane(0) + kBorderCells * dy;
     for (int i = kBorderCells * dy, end = grid_.bytes() - i; i < end; i += kBytes, cells += kBytes) {
       const U16 brightness = load<U16>(cells + kBrightness * pitch);
-      const Evened even(sum_down(sums[0] + i, dy), sum_down(sums[2] + i, dy), brightness & 255),
+      const ContrastTerms even(sum_down(sums[0] + i, dy), sum_down(sums[2] + i, dy), brightness & 255),
           odd(sum_down(sums[1] + i, dy), sum_down(sums[3] + i, dy), brightness >> 8);
       // A diagonal part is longer than its projection on an axis.
       const U16 gains[2][2] = {{even.gain, odd.gain},

@@ -23,7 +23,7 @@ struct Placement {
 
 /// A warp's width is a multiple of kWarpRun, and its height of kWarpRows.
 inline constexpr int kWarpRun = 8, kWarpRows = kMaxVectorBytes / 16, kMaxWarpSide = 144;
-inline constexpr int kWarpOne = 1 << 12;
+inline constexpr int kWarpFractionBits = 12, kWarpOne = 1 << kWarpFractionBits;
 
 /// A Placement in units of 1 / kWarpOne, with pixel centres on integers.
 struct FixedGrid {
@@ -70,8 +70,8 @@ inline void warp(const Octaves& image, Placement placement, Size size, uint8_t* 
   FixedGrid grid{0, 0, step(at.xu), step(at.xv), step(at.yu), step(at.yv)};
   const auto pixels_spanned = [&](int64_t start, int across, int down, int slack) {
     across *= size.width - 1, down *= size.height - 1;
-    const int64_t first = (start + std::min(across, 0) + std::min(down, 0)) >> 12,
-                  last = (start + std::max(across, 0) + std::max(down, 0)) >> 12;
+    const int64_t first = (start + std::min(across, 0) + std::min(down, 0)) >> kWarpFractionBits,
+                  last = (start + std::max(across, 0) + std::max(down, 0)) >> kWarpFractionBits;
     return std::pair{static_cast<int>(first), static_cast<int>(last - first) + slack};
   };
   const auto [left, width] = pixels_spanned(x, grid.xu, grid.xv, 16);

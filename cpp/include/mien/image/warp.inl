@@ -49,7 +49,7 @@ inline void sample_grid(GreyView image, FixedGrid grid, Size size, uint8_t* out)
     for (int v = 0; v < size.height; v += kLanes32) {
       const I32 x = grid.x + u * grid.xu + (counting + v) * grid.xv,
                 y = grid.y + u * grid.yu + (counting + v) * grid.yv;
-      const I32 column = (x + leftmost) >> 12, row = (y + topmost) >> 12;
+      const I32 column = (x + leftmost) >> kWarpFractionBits, row = (y + topmost) >> kWarpFractionBits;
       store(offsets + v, row * static_cast<int32_t>(image.bytes_per_row) + column);
       store(starts + v, U32(x - column * kWarpOne) | U32(y - row * kWarpOne) << 16);
     }

@@ -8,6 +8,7 @@
 
 namespace mien {
 
+/// Three counts of samples are packed into 64 bits, which limits the samples.
 inline constexpr int kCountBits = 21;
 inline constexpr size_t kMaxSearchSamples = (1 << kCountBits) - 1;
 
@@ -38,19 +39,20 @@ class BitRows {
 namespace mien {
 
 /// A row for each test, with its answer on each patch.
-inline BitRows answer_tests(const PatchFrame& frame, Span<const PlaneTest> tests, size_t count,
+inline BitRows answer_tests(const PatchGeometry& geometry, Span<const PlaneTest> tests, size_t count,
                             const PatchSource& source, int threads) {
-  const PlaneSet planes = check_tests(tests, frame.cells);
+  const PlaneSet planes = check_tests(tests, geometry.cells);
   BitRows answers(tests.size(), count);
   const auto answer = MIEN_DISPATCH(answer_lines);
   share_tasks(ceil_div(count, BitRows::kLineBits), threads,
-              [&](TaskQueue& queue) { answer(frame, planes, tests, source, queue, answers); });
+              [&](TaskQueue& queue) { answer(geometry, planes, tests, source, queue, answers); });
   return answers;
 }
 
 /// Writes the window's cells by plane, row, column and patch. Those that no test may read are 0.
-inline void write_planes(const PatchFrame& frame, size_t count, const PatchSource& source, uint8_t* out) {
-  MIEN_DISPATCH(copy_planes)(frame, count, source, out);
+inline void write_planes(const PatchGeometry& geometry, size_t count, const PatchSource& source,
+                         uint8_t* out) {
+  MIEN_DISPATCH(copy_planes)(geometry, count, source, out);
 }
 
 struct FernChoice {
@@ -63,6 +65,7 @@ struct FernChoice {
 inline FernChoice choose_fern(const BitRows& answers, size_t first, size_t count, const BitRows& classes,
                               int threads) {
   constexpr size_t kTestsPerTask = 128;
+  constexpr double kBitsPerThread = 2e7;
   const auto rate = MIEN_DISPATCH(rate_tests);
   FernChoice choice{{}, std::vector<uint8_t>(answers.row_bytes * 8)};
   // Row kFernLeaves / 2 * c + n holds the samples of class c at node n.
@@ -71,8 +74,8 @@ inline FernChoice choose_fern(const BitRows& answers, size_t first, size_t count
     std::memcpy(nodes[kFernLeaves / 2 * kind], classes[kind], nodes.row_bytes);
   std::vector<float> gains(count);
   for (int level = 0; level < kFernDepth; ++level) {
-    parallel_for(ceil_div(count, kTestsPerTask), threads_for(1.0 * count * answers.bits, 2e7, threads),
-                 [&](size_t task) {
+    parallel_for(ceil_div(count, kTestsPerTask),
+                 threads_for(1.0 * count * answers.bits, kBitsPerThread, threads), [&](size_t task) {
                    const size_t start = task * kTestsPerTask;
                    rate(answers, first + start, std::min(kTestsPerTask, count - start), nodes, level,
                         &gains[start]);

@@ -1,8 +1,8 @@
 /// A task is a cache line of each row.
-inline void answer_lines(const PatchFrame& frame, PlaneSet planes, Span<const PlaneTest> tests,
+inline void answer_lines(const PatchGeometry& geometry, PlaneSet planes, Span<const PlaneTest> tests,
                          const PatchSource& source, TaskQueue& queue, BitRows& answers) {
-  PatchBatch<kBytes> batch(frame);
-  const std::vector<PlacedTest> placed = frame.place(tests);
+  PatchBatch<kBytes> batch(geometry);
+  const std::vector<PlacedTest> placed = geometry.place(tests);
   const auto lines = Buffer<uint8_t>::zeroed(tests.size() * kMaxVectorBytes);
   for (size_t task; queue.take(task);) {
     const size_t start = task * BitRows::kLineBits, end = std::min(answers.bits, start + BitRows::kLineBits);
@@ -22,17 +22,18 @@ inline void answer_lines(const PatchFrame& frame, PlaneSet planes, Span<const Pl
   }
 }
 
-inline void copy_planes(const PatchFrame& frame, size_t count, const PatchSource& source, uint8_t* out) {
-  PatchBatch<kBytes> batch(frame);
+inline void copy_planes(const PatchGeometry& geometry, size_t count, const PatchSource& source,
+                        uint8_t* out) {
+  PatchBatch<kBytes> batch(geometry);
   for (size_t first = 0; first < count; first += kBytes) {
     const int lanes = static_cast<int>(std::min<size_t>(kBytes, count - first));
     const uint8_t* cells = batch.fill(source, first, lanes, ~PlaneSet{0});
     uint8_t* to = out + first;
     for (int plane = 0; plane < kPlanes; ++plane) {
-      for (int y = 0; y < frame.cells.height; ++y) {
-        for (int x = 0; x < frame.cells.width; ++x, to += count) {
-          const bool inside =
-              x + cells_across(plane) <= frame.cells.width && y + cells_across(plane) <= frame.cells.height;
+      for (int y = 0; y < geometry.cells.height; ++y) {
+        for (int x = 0; x < geometry.cells.width; ++x, to += count) {
+          const bool inside = x + cells_across(plane) <= geometry.cells.width &&
+                              y + cells_across(plane) <= geometry.cells.height;
           std::memcpy(to, cells + batch.grid.offset(inside ? plane : kZeroPlane, x, y), lanes);
         }
       }
@@ -97,6 +98,7 @@ class NodeCounter {
   size_t stride_, first_ = 0, end_;
 };
 
+/// A test's gain is the sum, over the leaves that it would make, of (positives - negatives)^2 / samples.
 template <int Nodes>
 void rate_tests_at(const BitRows& answers, size_t first, size_t count, const BitRows& nodes, float* gains) {
   // Keeps a side with a handful of samples from looking pure.
@@ -126,6 +128,8 @@ inline void rate_tests(const BitRows& answers, size_t first, size_t count, const
 /// nodes.
 inline void split_nodes(const uint8_t* answers, int level, BitRows& nodes, uint8_t* leaves) {
   for (size_t i = 0; i < nodes.row_bytes; ++i) {
+    // Spreads eight bits over eight bytes: copy them to each byte, keep bit k in byte k, and carry it to the
+    // top.
     const uint64_t spread =
         (((answers[i] * 0x0101010101010101u) & 0x8040201008040201) + 0x7F7F7F7F7F7F7F7F) >> 7 &
         0x0101010101010101;

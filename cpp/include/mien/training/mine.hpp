@@ -25,14 +25,14 @@ struct Mined {
 /// Drops the hits that are no negatives, and keeps a uniform sample of the others.
 template <class Found, class BoxOf>
 Mined sample_negatives(std::vector<Found>& hits, const BoxOf& box_of, const MiningJob& job, ScanCost cost) {
-  const auto excused = [&](const Found& hit) {
+  const auto is_no_negative = [&](const Found& hit) {
     const Box box = box_of(hit);
     const auto covers = [&](const Box& object) { return overlap_over_union(box, object) > job.max_overlap; };
     const auto touches = [&](const Box& region) { return shared_area(box, region) > 0; };
     return std::any_of(job.objects.begin(), job.objects.end(), covers) ||
            std::any_of(job.ignored.begin(), job.ignored.end(), touches);
   };
-  hits.erase(std::remove_if(hits.begin(), hits.end(), excused), hits.end());
+  hits.erase(std::remove_if(hits.begin(), hits.end(), is_no_negative), hits.end());
   Mined mined{{}, static_cast<int64_t>(hits.size()), cost.windows};
   std::mt19937_64 random(job.seed);
   const size_t kept = std::min(job.most, hits.size());
@@ -41,6 +41,7 @@ Mined sample_negatives(std::vector<Found>& hits, const BoxOf& box_of, const Mini
   return mined;
 }
 
+/// Collects the windows that the cascade wrongly accepts.
 inline Mined mine(const Cascade& cascade, const MiningJob& job) {
   ScanOptions options;
   options.pyramid.scale_factor = job.scale_factor;
@@ -57,7 +58,7 @@ inline Mined mine(const Cascade& cascade, const MiningJob& job) {
   return mined;
 }
 
-/// Collects the patches on which the last stage erred.
+/// Collects the patches that the last stage wrongly accepts.
 inline Mined mine(const SoftCascade& model, const MiningJob& job) {
   const size_t last = model.stages.size() - 1;
   const SoftStage& stage = model.stages[last];
@@ -67,21 +68,21 @@ inline Mined mine(const SoftCascade& model, const MiningJob& job) {
   std::vector<Candidate> hits = scan(
       model, image, plan_object_sizes(model, {job.image.width, job.image.height}, range), last > 0, 1, cost);
   refine(model, image, hits, 1, last, 1, cost);
-  if (last > 1) merge_twins(hits, model.window);
-  if (last > 0 && stage.judge.size()) {
-    std::vector<Candidate> judged = hits;
-    take_look(stage, 0, {&image, 1}, judged, 1);
+  if (last > 1) drop_duplicates(hits, model.window);
+  if (last > 0 && stage.classifier.size()) {
+    std::vector<Candidate> scored = hits;
+    run_iteration(stage, 0, {&image, 1}, scored, 1);
     size_t kept = 0;
     for (size_t i = 0; i < hits.size(); ++i) {
-      if (judged[i].score >= stage.threshold) hits[kept++] = hits[i];
+      if (scored[i].score >= stage.threshold) hits[kept++] = hits[i];
     }
     hits.resize(kept);
   }
   Mined mined =
       sample_negatives(hits, [&](const Candidate& hit) { return box_of(hit.pose, model.window); }, job, cost);
-  mined.crops.resize(hits.size() * stage.frame.bytes());
+  mined.crops.resize(hits.size() * stage.geometry.bytes());
   for (size_t i = 0; i < hits.size(); ++i)
-    stage.frame.cut(image, hits[i].pose, &mined.crops[i * stage.frame.bytes()]);
+    stage.geometry.cut(image, hits[i].pose, &mined.crops[i * stage.geometry.bytes()]);
   return mined;
 }
 

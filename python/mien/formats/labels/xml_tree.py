@@ -1,35 +1,34 @@
 """XML as a tree that knows its line numbers."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
-from xml.parsers import expat
+from typing import cast
+from xml.etree import ElementTree
 
+from mien._base import xml_reader
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import read_text
 
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});)")
 
 
-@dataclass
-class Element:
-    tag: str
-    attributes: dict[str, str]
-    line: int
-    children: list[Element] = field(default_factory=list)
-    text: list[str] = field(default_factory=list)
+class Element(ElementTree.Element):
+    def __init__(self, tag: str, attributes: dict[str, str], line: int) -> None:
+        super().__init__(tag, attributes)
+        self.attributes, self.line = attributes, line
 
     def all(self, tag: str) -> list[Element]:
-        return [child for child in self.children if child.tag == tag]
+        return cast(list[Element], self.findall(tag))
 
-    def get(self, key: str) -> str:
+    def get(self, key: str) -> str:  # type: ignore[override]
+        """Return an attribute that must be there."""
         if not (value := self.attributes.get(key)):
             raise LabelError(f"<{self.tag}> has no {key}")
         return _decoded(value)
 
     def text_of(self, tag: str) -> str:
         """Return the text in the children with this tag, which is empty if there are none."""
-        return _decoded("".join(piece for child in self.all(tag) for piece in child.text).strip())
+        return _decoded("".join(child.text or "" for child in self.all(tag)).strip())
 
 
 def _decoded(value: str) -> str:
@@ -41,24 +40,9 @@ def _decoded(value: str) -> str:
 def parse_xml(path: Path) -> Element:
     # dlib declares ISO-8859-1 whatever it writes, copies the bytes of names, and escapes nothing.
     text = _BARE_AMPERSAND.sub("&amp;", read_text(path, errors="replace"))
-    parser = expat.ParserCreate()
-    open_elements = [Element("", {}, 0)]
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        element = Element(tag, attributes, parser.CurrentLineNumber)
-        open_elements[-1].children.append(element)
-        open_elements.append(element)
-
-    def refuse_definitions(*_: object) -> None:
-        raise LabelError("label files have no DOCTYPE definitions")
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: open_elements.pop()
-    parser.CharacterDataHandler = lambda piece: open_elements[-1].text.append(piece)
-    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse_definitions
+    # dlib allows blank lines before the declaration. Moving them behind it keeps the line numbers.
+    text = re.sub(r"\A(\s+)(<\?xml[^>]*>)", r"\2\1", text)
     try:
-        # Blank lines before the declaration are fine by dlib. They move behind it to keep the line numbers.
-        parser.Parse(re.sub(r"\A(\s+)(<\?xml[^>]*>)", r"\2\1", text), True)
-    except expat.ExpatError as error:
+        return cast(Element, xml_reader.parse_xml(text, Element))
+    except ValueError as error:
         raise LabelError(f"is not valid XML: {error}") from None
-    return open_elements[0].children[0]

@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 from mien import _engine
 from mien.imaging.features import Features
 from mien.imaging.images import Pixels
-from mien.training.cascades.settings import Settings
+from mien.training.cascades.settings import ClassicSettings
 
-Doubles = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 # Screening rates features on this many samples, drawn by weight, with this many bins.
 _SCREEN_SAMPLES, _SCREEN_BINS = 384, 32
 _BINS = 256
+_LBP_CODES = 256
+# A round tries at least this many features, whatever the search's share.
+_LEAST_SEARCHED = 2000
 # The binned search cannot order near ties, so the best few are settled by sorting.
 _FINALISTS = 3
 _LEAST_ERROR = 1e-6
@@ -33,11 +36,18 @@ class Windows(NamedTuple):
 @dataclass(frozen=True)
 class Stump:
     feature: int
-    test: Any  # A float32 threshold, below which a Haar value goes left; or 256 booleans, for the LBP codes that do.
+    test: Any
+    """A float32 threshold, below which a Haar value goes left; or 256 booleans, for the LBP codes that do."""
     leaves: tuple[float, float]
 
     def goes_left(self, values: NDArray[np.float32]) -> NDArray[np.bool_]:
         return np.asarray(self.test[values.astype(int)] if np.ndim(self.test) else values < self.test)
+
+    def stored_test(self) -> list[float]:
+        """Return the test as a `Node` holds it."""
+        if np.ndim(self.test):
+            return list(np.packbits(self.test, bitorder="little").view(np.int32).tolist())
+        return [float(self.test)]
 
     def outputs(self, values: NDArray[np.float32]) -> Doubles:
         return np.where(self.goes_left(values), *self.leaves)
@@ -54,33 +64,32 @@ class BoostedStage:
 def train_stage(
     features: Features,
     training: Windows,
-    judged: Windows,
+    validation: Windows,
     count: int | None,
-    settings: Settings,
+    settings: ClassicSettings,
     random: np.random.Generator,
     threads: int,
     on_round: Callable[[int], None],
 ) -> BoostedStage:
-    """Add stumps until the ``judged`` windows meet both rates, or until there are ``count``."""
-    windows = features._prepare(judged.stacked(), threads)
-    sums, stumps = np.zeros(len(judged.positives) + len(judged.negatives)), []
+    """Add stumps until the ``validation`` windows meet both rates, or until there are ``count``."""
+    windows = features._prepare(validation.stacked(), threads)
+    sums, stumps = np.zeros(len(validation.positives) + len(validation.negatives)), []
     for stump in boost(features, training, settings, random, threads):
         stumps.append(stump)
         sums += stump.outputs(features._compiled.values(windows, np.array([stump.feature], np.int32), 1)[0])
-        positives, negatives = np.split(sums, [len(judged.positives)])
+        positives, negatives = np.split(sums, [len(validation.positives)])
         threshold = _threshold(stumps, positives, settings)
         stage = BoostedStage(
             stumps, threshold, np.mean(positives >= threshold).item(), np.mean(negatives >= threshold).item()
         )
         on_round(len(stumps))
-        if len(stumps) == (count or settings.max_features) or (
-            not count and stage.false_positive_rate <= settings.false_positive_rate
-        ):
+        is_selective = not count and stage.false_positive_rate <= settings.false_positive_rate
+        if is_selective or len(stumps) == (count or settings.max_features):
             break
     return stage
 
 
-def _threshold(stumps: list[Stump], positives: Doubles, settings: Settings) -> float:
+def _threshold(stumps: list[Stump], positives: Doubles, settings: ClassicSettings) -> float:
     """Start from the strong classifier's own threshold, and lower it until enough positives pass."""
     own = sum(sum(stump.leaves) for stump in stumps) / 2 if settings.boosting == "discrete" else 0.0
     misses = int((1 - settings.detection_rate) * len(positives) + 1e-9)
@@ -93,24 +102,30 @@ def _threshold(stumps: list[Stump], positives: Doubles, settings: Settings) -> f
 
 
 def gentle_leaves(
-    reached: NDArray[Any], count: int, weights: NDArray[Any], targets: NDArray[Any], prior: float
+    reached: NDArray[Any],
+    count: int,
+    weights: NDArray[Any],
+    targets: NDArray[Any],
+    prior: float | np.floating,
 ) -> Doubles:
     """The weighted mean target of the samples that reach each leaf, drawn toward 0 by a ``prior`` weight."""
     return np.bincount(reached, weights * targets, count) / (np.bincount(reached, weights, count) + prior)
 
 
 def boost(
-    features: Features, training: Windows, settings: Settings, random: np.random.Generator, threads: int
+    features: Features,
+    training: Windows,
+    settings: ClassicSettings,
+    random: np.random.Generator,
+    threads: int,
 ) -> Iterator[Stump]:
     """Yield one round's stump after another."""
     search = StumpSearch(features, training, settings, random, threads)
     counts = [len(training.positives), len(training.negatives)]
     labels = np.repeat([1.0, -1.0], counts)
-    weights = (
-        np.repeat([1 / (2 * n) for n in counts], counts)
-        if settings.start_weights == "balanced"
-        else np.ones(len(labels))
-    )
+    weights = np.ones(len(labels))
+    if settings.start_weights == "balanced":
+        weights /= 2 * np.repeat(counts, counts)
     while True:
         weights /= weights.sum()
         feature, test, values = search.best(weights)
@@ -130,13 +145,13 @@ def boost(
 
 
 class StumpSearch:
-    """Finds the feature and test of least weighted loss, in ever closer looks at ever fewer features."""
+    """Finds the feature and test of least weighted loss, by rating ever fewer features ever more exactly."""
 
     def __init__(
         self,
         features: Features,
         training: Windows,
-        settings: Settings,
+        settings: ClassicSettings,
         random: np.random.Generator,
         threads: int,
     ) -> None:
@@ -150,9 +165,9 @@ class StumpSearch:
         """Return the feature, its test and its values."""
         settings, is_lbp = self._settings, self._features.weights is None
         chosen = np.arange(len(self._features), dtype=np.int32)
-        if (share := max(settings.search_share, 2000 / len(chosen))) < 1:
+        if (share := max(settings.search_share, _LEAST_SEARCHED / len(chosen))) < 1:
             chosen = chosen[self._random.random(len(chosen)) < share]
-        # 256 codes cannot be judged on a few samples, and LBP features are few anyway.
+        # 256 codes cannot be validation on a few samples, and LBP features are few anyway.
         if settings.shortlist and len(self._crops) > _SCREEN_SAMPLES and not is_lbp:
             chosen = np.union1d(self._screen(chosen, weights), self._runners_up)
         ranked = self._ranked(
@@ -168,17 +183,12 @@ class StumpSearch:
         return int(ranked[winner]), results[winner][1], columns[winner]
 
     def _screen(self, chosen: NDArray[np.int32], weights: Doubles) -> NDArray[np.int32]:
+        """Return the shortlist, as rated on a systematic draw of the samples by their weight."""
         marks = (np.arange(_SCREEN_SAMPLES) + self._random.random()) / _SCREEN_SAMPLES
         drawn, counts = np.unique(np.searchsorted(np.cumsum(weights)[:-1], marks), return_counts=True)
         windows = self._features._prepare(self._crops[drawn], 1)
-        return self._ranked(
-            chosen,
-            windows,
-            counts,
-            int((drawn < self._positives).sum()),
-            _SCREEN_BINS,
-            self._settings.shortlist,
-        )
+        positives = int((drawn < self._positives).sum())
+        return self._ranked(chosen, windows, counts, positives, _SCREEN_BINS, self._settings.shortlist)
 
     def _ranked(
         self,
@@ -189,6 +199,7 @@ class StumpSearch:
         bins: int,
         keep: int,
     ) -> NDArray[np.int32]:
+        """Return the best ``keep`` of the ``chosen`` features, best first."""
         losses = self._features._compiled.rate(
             windows, chosen, weights.astype(np.float32), positives, self._gentle, bins, self._threads
         )
@@ -215,11 +226,11 @@ def best_subset(
 ) -> tuple[float, NDArray[np.bool_]]:
     """The best set of codes is a run of them in the order of their mean label. Unseen codes count as even."""
     margins, totals = (
-        np.bincount(codes.astype(int), each, 256) for each in (signed_weights, np.abs(signed_weights))
+        np.bincount(codes.astype(int), each, _LBP_CODES) for each in (signed_weights, np.abs(signed_weights))
     )
     order = np.argsort(margins / (totals + 1e-30), kind="stable")
     losses = _losses(np.cumsum(margins[order]), np.cumsum(totals[order]), gentle)
-    return float(losses.min()), np.isin(np.arange(256), order[: losses.argmin() + 1])
+    return float(losses.min()), np.isin(np.arange(_LBP_CODES), order[: losses.argmin() + 1])
 
 
 def _losses(margins: Doubles, totals: Doubles, gentle: bool) -> Doubles:

@@ -1,10 +1,12 @@
 """Finding the false positives of the cascade so far."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mien import _engine
 from mien._base.workers import map_on_threads
@@ -14,8 +16,14 @@ from mien.training.cascades.scenes import Scene, join
 from mien.training.run import Run
 
 _SCALE_FACTOR = 1.2
-_LARGEST_VIEW = 400_000
-_BATCH = 32
+_MOST_VIEW_PIXELS = 400_000
+_VIEWS_PER_BATCH = 32
+# A view counts as at least this many windows against the effort, because flat, ignored or tiny ones take time too.
+_LEAST_WINDOWS_PER_VIEW = 20_000
+_LEAST_RATE = 1e-9
+# An image that is under this many windows wide or high only serves as a tile of a mosaic.
+_LEAST_WINDOWS_ACROSS = 3
+_UPSIDE_DOWN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,10 @@ class Search:
     """A window with more IoU than this is too nearly on an object to be a negative."""
     views: int
     """Each view gives a few negatives, so that they come from about this many."""
+    effort: float
+    """Mining ends after this many millions of windows."""
     vary: Callable[[Pixels, np.random.Generator], Pixels] = lambda pixels, _: pixels
+    """Changes each view before it is scanned."""
 
 
 class Miner:
@@ -46,46 +57,33 @@ class Miner:
         self._small = [scene for scene in scenes if self._is_small(scene)]
 
     def mine(
-        self,
-        detector: Detector,
-        search: Search,
-        wanted: int,
-        expected_rate: float,
-        effort: float,
-        stream: tuple[int, ...],
+        self, detector: Detector, search: Search, wanted: int, expected_rate: float, stream: tuple[int, ...]
     ) -> Mined:
-        """Scan views until ``wanted`` negatives are found, or ``effort`` windows have been seen."""
-        quota = max(2, -(-wanted // search.views))
+        """Scan views until ``wanted`` negatives are found, or the effort is spent."""
+        quota, effort = max(2, math.ceil(wanted / search.views)), 1e6 * search.effort
+        most_views = max(effort / _LEAST_WINDOWS_PER_VIEW, 8 * search.views)
         found, seen_before = np.empty((wanted, search.row_bytes), np.uint8), set[bytes]()
         false_positives = windows = views = 0
-        rate = planned_rate = expected_rate
+        rate = planned_rate = max(expected_rate, _LEAST_RATE)
 
         def scan(number: int, _threads: int) -> tuple[Pixels, int, int]:
             random = self._run.random(*stream, number)
-            view = self.view(min(4 * quota / planned_rate, _LARGEST_VIEW), random)
+            # The view is large enough to hold a few times its quota of false positives.
+            view = self.view(min(4 * quota / planned_rate, _MOST_VIEW_PIXELS), random)
             pixels, seed = np.ascontiguousarray(search.vary(view.pixels, random)), int(random.integers(2**63))
-            return _engine.mine(
-                detector._cascade,
-                pixels,
-                view.objects,
-                view.ignored,
-                search.max_overlap,
-                _SCALE_FACTOR,
-                2 * quota,
-                seed,
-            )
+            rules = view.objects, view.ignored, search.max_overlap
+            return _engine.mine(detector._cascade, pixels, *rules, _SCALE_FACTOR, 2 * quota, seed)
 
-        # Views that are all flat, ignored or tiny cost time without using up the effort.
-        while (
-            len(seen_before) < wanted and windows < effort and views < max(effort / 20_000, 8 * search.views)
-        ):
-            for crops, hits, seen in map_on_threads(scan, range(views, views + _BATCH), self._run.threads):
+        while len(seen_before) < wanted and windows < effort and views < most_views:
+            for crops, hits, seen in map_on_threads(
+                scan, range(views, views + _VIEWS_PER_BATCH), self._run.threads
+            ):
                 for crop in crops.reshape(-1, search.row_bytes)[: wanted - len(seen_before)]:
                     # A repeat leaves the count as it is, so the next crop takes its place.
                     found[len(seen_before)] = crop
                     seen_before.add(hashlib.sha256(crop).digest())
                 false_positives, windows = false_positives + hits, windows + seen
-            views += _BATCH
+            views += _VIEWS_PER_BATCH
             rate = (false_positives + 0.5) / (windows + 1)
             # Views grow by steps: a rate of zero may only mean that all hits so far were on objects.
             planned_rate = max(rate, planned_rate / 4)
@@ -94,10 +92,10 @@ class Miner:
         return Mined(found[: len(seen_before)], rate)
 
     def _is_small(self, scene: Scene) -> bool:
-        return bool((scene.size < 3 * self._window).any())
+        return bool((scene.size < _LEAST_WINDOWS_ACROSS * self._window).any())
 
     def view(self, pixels: float, random: np.random.Generator) -> Scene:
-        """A random one of about this many pixels, or of a whole photo if that is less."""
+        """Return a random view of about this many pixels, or of a whole photo if that is less."""
         size = (2 * self._window + np.sqrt(pixels)).astype(int)
         scene = self._scenes[random.integers(len(self._scenes))]
         if self._is_small(scene):
@@ -109,7 +107,8 @@ class Miner:
         scene = scene.part(random.integers(scene.size - part + 1), part)
         return self._flip(scene.resized(np.maximum(part * zoom, self._window).astype(int)), random)
 
-    def _mosaic(self, size: np.ndarray, random: np.random.Generator) -> Scene:
+    def _mosaic(self, size: NDArray[np.intp], random: np.random.Generator) -> Scene:
+        """Lay small images out in rows, each from one to about four windows high."""
         rows: list[Scene] = []
         (width, height), bottom = size.tolist(), 0
         while bottom < height:
@@ -127,6 +126,6 @@ class Miner:
 
     def _flip(self, scene: Scene, random: np.random.Generator) -> Scene:
         # Objects keep their boxes, so a flipped one is neither a positive nor a negative.
-        sideways, upside_down = random.random() < 0.5, random.random() < 0.2
+        sideways, upside_down = random.random() < 0.5, random.random() < _UPSIDE_DOWN_SHARE
         scene = scene.flipped(0) if sideways else scene
         return scene.flipped(1) if upside_down else scene

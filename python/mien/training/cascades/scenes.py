@@ -12,12 +12,14 @@ from mien.formats.dataset import LabelledImage
 from mien.imaging.images import ImageLike, Pixels, as_pixels
 from mien.training.run import Run
 
-Boxes = NDArray[np.float64]
+type Boxes = NDArray[np.float64]
 
 # Photos shrink to share this many pixels, but not below the least, nor so far that their objects lose detail.
 _PIXEL_BUDGET = 1e9
 _LEAST_PIXELS = 320 * 240
 _LEAST_OBJECT_SIDE = 48
+# The engine's number for the grey that cascades read.
+_LUMA = 0
 
 
 def _no_boxes() -> Boxes:
@@ -38,6 +40,7 @@ class Scene:
         return self.pixels, self.objects, self.ignored
 
     def is_filled_by(self, box: NDArray[Any]) -> bool:
+        """Say whether the scene is a crop of this box alone."""
         return bool(np.abs(box - (0, 0, *self.size)).max() < 1e-3)
 
     def part(self, start: NDArray[Any], size: NDArray[Any]) -> Scene:
@@ -64,7 +67,7 @@ class Scene:
         return Scene(pixels, self.objects * factors + offsets, self.ignored * factors + offsets)
 
     def _is_bare(self) -> bool:
-        """Mining joins millions of such tiles, and moving no boxes would take most of its time."""
+        """Mosaics take millions of tiles without boxes, and arithmetic on empty arrays would dominate their time."""
         return not (len(self.objects) or len(self.ignored))
 
 
@@ -92,9 +95,9 @@ def load_scenes(task: str, sources: Sequence[LabelledImage | ImageLike], run: Ru
     def load(source: LabelledImage | ImageLike) -> Scene:
         if isinstance(source, LabelledImage):
             boxes = source.object_boxes().astype(np.float64), source.ignored.astype(np.float64)
-            scene = Scene(_engine.to_grey(as_pixels(source.image), 0), *boxes)
+            scene = Scene(_engine.to_grey(as_pixels(source.image), _LUMA), *boxes)
         else:
-            scene = Scene(_engine.to_grey(as_pixels(source), 0))
+            scene = Scene(_engine.to_grey(as_pixels(source), _LUMA))
         smallest = np.sqrt(scene.objects[:, 2:].prod(axis=1)).min(initial=np.inf)
         scale = max(np.sqrt(most_pixels / scene.pixels.size), _LEAST_OBJECT_SIDE / smallest)
         return scene if scale >= 1 else scene.resized(np.ceil(scene.size * scale).astype(int))

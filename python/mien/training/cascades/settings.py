@@ -9,7 +9,7 @@ from mien.training.settings import setting
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClassicSettings:
     window: tuple[int, int] | None = setting(
         None, "Width and height, as 24x24. By default, the shape of the boxes."
     )
@@ -57,10 +57,13 @@ class Settings:
     )
 
 
+Settings = ClassicSettings  # STOPGAP
+
+
 def _shared(name: str, default: Any) -> Any:
     """A setting that means the same as in a classic cascade."""
     return field(
-        default=default, metadata=next(each.metadata for each in fields(Settings) if each.name == name)
+        default=default, metadata=next(each.metadata for each in fields(ClassicSettings) if each.name == name)
     )
 
 
@@ -69,12 +72,12 @@ class SoftSettings:
     window: tuple[int, int] | None = _shared("window", None)
     scan_ferns: int = setting(256, "The ferns that scan every window, in eights.", within=(8, 1024))
     stage_ferns: Sequence[int] = setting(
-        (512, 1024), "The ferns that judge candidates in each later stage, as 512,1024."
+        (512, 1024), "The ferns that score candidates in each later stage, as 512,1024."
     )
     move_ferns: int = setting(
         256, "The ferns that move a candidate onto its object, in each later stage.", within=(0, 100_000)
     )
-    looks: int = setting(3, "How often the last stage judges and moves each candidate.", within=(1, 8))
+    looks: int = setting(3, "How often the last stage scores and moves each candidate.", within=(1, 8))
     scan_misses: float = setting(
         0.015, "The share of positive windows that the scan may reject.", within=(0.0, 0.9)
     )
@@ -107,10 +110,10 @@ class SoftSettings:
     search_samples: int = setting(20_000, "The samples on which it chooses.", within=(100, 1_000_000))
 
 
-PRESETS: dict[str, Settings | SoftSettings] = {
+PRESETS: dict[str, ClassicSettings | SoftSettings] = {
     "default": SoftSettings(),
-    "classic": Settings(),
-    "paper": Settings(
+    "classic": ClassicSettings(),
+    "paper": ClassicSettings(
         boosting="discrete",
         stages=38,
         stage_features=(2, 10, 25, 25, 50, 50, 50),
@@ -121,7 +124,7 @@ PRESETS: dict[str, Settings | SoftSettings] = {
         search_share=1.0,
         dense=True,
     ),
-    "opencv": Settings(
+    "opencv": ClassicSettings(
         window=(24, 24),
         start_weights="uniform",
         stages=20,

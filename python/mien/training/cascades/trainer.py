@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mien._base.files import PathLike
+from mien._engine import MAX_SOFT_STAGES
 from mien.detection.classic import OPENCV_ARITHMETIC
 from mien.detection.detector import Detector
 from mien.errors import DatasetError
@@ -18,19 +19,21 @@ from mien.imaging.features import check_window
 from mien.imaging.images import ImageLike
 from mien.training.cascades.classic import ClassicTrainer
 from mien.training.cascades.scenes import load_scenes
-from mien.training.cascades.settings import PRESETS, Settings, SoftSettings
-from mien.training.cascades.soft.bearings import bearings_of
+from mien.training.cascades.settings import PRESETS, ClassicSettings, SoftSettings
+from mien.training.cascades.soft.orientation import orientations_of
 from mien.training.cascades.soft.trainer import SoftTrainer
 from mien.training.progress import Callback
 from mien.training.run import running
 from mien.training.settings import choose
 
-type Backgrounds = "PathLike | Dataset | Iterable[ImageLike | LabelledImage] | None"
+type Backgrounds = PathLike | Dataset | Iterable[ImageLike | LabelledImage] | None
 
 _WHAT_XML_HOLDS = {"contrast_floor": float(OPENCV_ARITHMETIC["contrast_floor"]), "dense": False}
-_CLASSIC, _SOFT = ({each.name for each in fields(kind)} for kind in (Settings, SoftSettings))
+_CLASSIC, _SOFT = ({each.name for each in fields(kind)} for kind in (ClassicSettings, SoftSettings))
 _CLASSIC_ONLY, _SOFT_ONLY = _CLASSIC - _SOFT, _SOFT - _CLASSIC
-_MOST_LATER_STAGES = 7
+_MOST_LATER_STAGES = MAX_SOFT_STAGES - 1
+_LEAST_SOFT_SIDE = 6
+# The purpose of `Run.random`.
 _ORDER = 0
 
 
@@ -61,8 +64,7 @@ def train_detector(
         Images without the object: a folder, a bg.txt, or images. Labelled images are searched around their boxes.
     preset : {"default", "classic", "paper", "opencv"}
         A soft cascade, which is the fastest and most accurate kind; or a classic one with our settings, those of
-        Viola and Jones, or the defaults of opencv_traincascade. ``export``, or a setting that only classic cascades
-        have, turns "default" into "classic".
+        Viola and Jones, or the defaults of opencv_traincascade. ``export`` turns "default" into "classic".
     export : "opencv", optional
         Keep to what OpenCV can run, so that the model can be saved as .xml.
     seed, threads, progress, callback, checkpoint, resume, card
@@ -79,7 +81,14 @@ def train_detector(
 
     Examples
     --------
-    >>> train_detector("info.dat", backgrounds="bg.txt").save("cars.mien")  # doctest: +SKIP
+    Learn to find a dark square on noise:
+
+    >>> images = np.random.default_rng(0).integers(100, 200, (20, 64, 64), np.uint8)
+    >>> images[:, 20:36, 20:36] //= 4
+    >>> data = mien.read_dataset(list(images), boxes=[(16, 16, 24, 24)] * 20)
+    >>> detector = train_detector(data, preset="classic", window=(12, 12), stages=2, positives=100, negatives=100)
+    >>> detector.classify([images[0, 16:40, 16:40], images[0, 40:, 40:]]).accepted
+    array([ True, False])
     """
     chosen = _settings_for(preset, export, settings)
     with running(seed, threads, progress, callback, checkpoint, resume) as run:
@@ -93,28 +102,36 @@ def train_detector(
         labelled = load_scenes("Reading images", dataset.images, run)
         others = load_scenes("Reading backgrounds", sources, run)
         if isinstance(chosen, SoftSettings):
-            bearings = bearings_of(np.concatenate([each.points for each in dataset if len(each.points)]))
-            return SoftTrainer(labelled, bearings, others, chosen, dict(card or {}), run).train()
-        return ClassicTrainer(
-            labelled, others, chosen, bool(export) or preset == "opencv", dict(card or {}), run
-        ).train()
+            orientations = orientations_of(
+                np.concatenate([each.points for each in dataset if len(each.points)])
+            )
+            return SoftTrainer(labelled, orientations, others, chosen, dict(card or {}), run).train()
+        as_opencv = bool(export) or preset == "opencv"
+        return ClassicTrainer(labelled, others, chosen, as_opencv, dict(card or {}), run).train()
 
 
-def _settings_for(preset: str, export: str | None, changes: Mapping[str, Any]) -> Settings | SoftSettings:
+def _settings_for(
+    preset: str, export: str | None, changes: Mapping[str, Any]
+) -> ClassicSettings | SoftSettings:
     if export not in (None, "opencv"):
         raise ValueError(f"export must be 'opencv' or None, got {export!r}")
-    if preset == "default" and (export or _CLASSIC_ONLY & set(changes)):
+    if preset == "default" and export:
         preset = "classic"
-    wrong = _SOFT_ONLY & set(changes)
-    if wrong and preset != "default":
-        why = "export" if export else min(_CLASSIC_ONLY & set(changes), default=f"the preset {preset}")
+    if preset == "default" and (wrong := _CLASSIC_ONLY & set(changes)):
+        raise ValueError(
+            f'{min(wrong)} is a setting of classic cascades; add preset="classic" (--preset classic)'
+        )
+    if preset != "default" and (wrong := _SOFT_ONLY & set(changes)):
+        why = "export" if export else f"the preset {preset}"
         raise ValueError(f"{min(wrong)} is a setting of soft cascades, but {why} asks for a classic one")
     settings = choose(PRESETS, preset, changes, _WHAT_XML_HOLDS if export else {}, "OpenCV's XML")
     settings = replace(settings, window=None if settings.window is None else check_window(settings.window))
-    if isinstance(settings, Settings):
+    if isinstance(settings, ClassicSettings):
         return replace(settings, stage_features=_counts("stage_features", settings.stage_features))
-    if settings.window and min(settings.window) < 6:
-        raise ValueError(f"a soft cascade's window must be at least 6x6, got {settings.window}")
+    if settings.window and min(settings.window) < _LEAST_SOFT_SIDE:
+        raise ValueError(
+            f"a soft cascade's window must be at least {_LEAST_SOFT_SIDE} a side, got {settings.window}"
+        )
     if len(counts := _counts("stage_ferns", settings.stage_ferns)) > _MOST_LATER_STAGES:
         raise ValueError(f"stage_ferns may list up to {_MOST_LATER_STAGES} stages, got {len(counts)}")
     return replace(settings, stage_ferns=counts)
@@ -143,9 +160,8 @@ def _read_both(
         elif backgrounds is not None:
             given = list(backgrounds)
             plain = [each for each in given if not isinstance(each, LabelledImage)]
-            sources += [each for each in given if isinstance(each, LabelledImage)] + (
-                read_backgrounds(plain) if plain else []
-            )
+            sources += [each for each in given if isinstance(each, LabelledImage)]
+            sources += read_backgrounds(plain) if plain else []
     except DatasetError as error:
         problems.append(str(error))
     if problems:

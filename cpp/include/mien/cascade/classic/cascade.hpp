@@ -1,3 +1,4 @@
+// A classic cascade with its features compiled for the scan's memory layouts.
 #pragma once
 
 #include "mien/cascade/classic/program.hpp"

@@ -32,7 +32,7 @@ enum class Pattern : uint8_t {
 /// A tree is scored as its rightmost leaf plus, for each node that is reached and goes left, that node's
 /// `gain`.
 struct Op {
-  int32_t c[9];
+  int32_t c[9];  ///< Offsets of corners, or an index into `terms`, as the pattern says.
   union {
     float threshold;
     int32_t subset;  ///< Index of the first word in CascadeModel::subsets.
@@ -117,6 +117,8 @@ class FeatureOps {
       }
     }
     for (auto& along : edges) std::sort(std::begin(along), std::end(along));
+    // The rectangles' edges cut the plane into 5x5 cells of one weight each. The positive and the negative
+    // cells bound the value from either side.
     double mass[2] = {};
     for (int cell = 0; cell < 25; ++cell) {
       const int *u = &edges[0][cell % 5], *v = &edges[1][cell / 5];

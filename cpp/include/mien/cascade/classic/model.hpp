@@ -1,4 +1,4 @@
-// A boosted cascade as it lies in a .mien file, with every index and extent checked.
+// A classic cascade as it lies in a .mien file, with every index and extent checked.
 #pragma once
 
 #include <cfloat>
@@ -55,8 +55,10 @@ class CascadeModel {
     double threshold;
   };
 
+  static constexpr std::string_view kKind = "cascade";
+
   explicit CascadeModel(Container source) : container(std::move(source)) {
-    container.check_kind("cascade");
+    container.check_kind(kKind);
     window = {container.integer("window_width", 3, kMaxWindowSide),
               container.integer("window_height", 3, kMaxWindowSide)};
     feature_type = static_cast<FeatureType>(container.integer("feature_type", 0, 1));

@@ -59,6 +59,7 @@ inline std::vector<Band> plan_bands(const CascadeModel& model, Size image, const
     int down = level.size.height - model.window.height + 1;
     if (across < 1 || down < 1) continue;
     if (options.loses_last_row) {
+      // OpenCV cuts every level into as many stripes as the first has runs of 32 windows across.
       if (!stripes) stripes = ceil_div(across, 32);
       down = std::min(down, stripes * std::max(ceil_div(down / step, stripes), 1) * step);
     }
@@ -81,8 +82,9 @@ inline std::vector<Hit> scan(const Cascade& cascade, const ImageView& image, con
   const AsGrey grey(image, cascade.grey, options.threads);
   double windows = 0;
   for (const Band& band : bands) windows += 1.0 * band.rows * band.columns;
+  constexpr double kWindowsPerThread = 1e4;
   const auto scan_bands = MIEN_DISPATCH(scan_bands);
-  share_tasks(bands.size(), threads_for(windows, 1e4, options.threads),
+  share_tasks(bands.size(), threads_for(windows, kWindowsPerThread, options.threads),
               [&](TaskQueue& queue) { scan_bands(cascade, grey.view(), bands, options.exact_sums, queue); });
 
   std::vector<Hit> hits;

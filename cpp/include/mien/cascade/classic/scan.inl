@@ -43,7 +43,8 @@ class Scanner {
     float normalisers[kLanes16];
     size_t stages[kLanes16];
   };
-  /// A lane's place is `first` plus its `bytes`, halved.
+  /// Where each lane's window lies: at `first` plus half of its entry in `bytes`, since integrals take two
+  /// bytes.
   struct Places {
     int first;
     const int32_t* bytes;
@@ -71,12 +72,12 @@ class Scanner {
     strip_place_ = first_row * per_row;
     Run* end = runs_;
     for (int row = first_row; row < end_row; ++row) end = start_row<Step>(row, row * per_row, end);
-    // A lone stage runs again, to record the hits that the skips have left.
+    // start_row has run the first stage. If that is also the last, it runs again, to record its hits.
     for (size_t stage = std::min<size_t>(1, last_stage_); stage <= last_stage_ && end != runs_; ++stage) {
       int live = 0;
       end = drop_dead_runs(end, live);
-      if (3 * live < (end - runs_) * kLanes16) end = close_ranks(end);
-      if (patches_pay(stage, end - runs_, live)) return hand_over(stage, end);
+      if (3 * live < (end - runs_) * kLanes16) end = compact_runs(end);
+      if (patches_are_cheaper(stage, end - runs_, live)) return hand_over(stage, end);
       count_features(stage, live);
       run_in_place(program, stage, stage == last_stage_, runs_, end);
     }
@@ -96,8 +97,8 @@ class Scanner {
     uint32_t entered[TileShape::kWindowsPerRow / kLanes16];
     for (Run* run = first; run != end; ++run) entered[run - first] = run->live;
     run_in_place(cascade_.in_tile[Step - 1], 0, false, first, end);
-    int lively = 0, skips = 0;
-    for (Run* run = first; run != end; ++run) lively += __builtin_popcount(entered[run - first]);
+    int entered_count = 0, skips = 0;
+    for (Run* run = first; run != end; ++run) entered_count += __builtin_popcount(entered[run - first]);
     if (cascade_.skips_after_reject) {
       int skipped_place = skips_first_[row] ? place : -1;
       for (Run* run = first; run != end; ++run) {
@@ -110,7 +111,7 @@ class Scanner {
       skips_first_[row] = skipped_place == place + TileShape::kWindowsPerRow;
     }
     band_->cost.windows += windows_.width - skips;
-    band_->cost.features += (lively - skips) * int64_t{cascade_.in_patch.stages[0].op_count};
+    band_->cost.features += (entered_count - skips) * int64_t{cascade_.in_patch.stages[0].op_count};
     return end;
   }
 
@@ -138,7 +139,7 @@ class Scanner {
   }
 
   /// Starts each run at its first live window, and lets it take over what it then reaches of the next.
-  Run* close_ranks(const Run* end) {
+  Run* compact_runs(const Run* end) {
     Run* out = runs_ - 1;
     int place = -kLanes16;
     uint32_t live = 0;
@@ -148,7 +149,7 @@ class Scanner {
       const uint64_t shifted = uint64_t{next.live} << gap, rest = shifted & ~kAllLanes;
       live |= static_cast<uint32_t>(shifted & kAllLanes);
       *out = {place, live};
-      // Masks, because a branch here would be a coin toss.
+      // These are masks because a branch here could not be predicted.
       const int opens = -(rest != 0), lead = __builtin_ctzll(rest | uint64_t{1} << 63);
       place ^= (place ^ (next.place + lead - gap)) & opens;
       live = (live & ~opens) | static_cast<uint32_t>(rest >> lead);
@@ -164,7 +165,7 @@ class Scanner {
   }
 
   /// Whether the dead lanes of `vectors` would waste more time in `stage` than copying the live ones takes.
-  bool patches_pay(size_t stage, int64_t vectors, int64_t live) const {
+  bool patches_are_cheaper(size_t stage, int64_t vectors, int64_t live) const {
     return (vectors * kLanes16 - live) * stage_cost(stage) > live * patch_.vectors();
   }
 
@@ -200,28 +201,29 @@ class Scanner {
       vectors.run(compiled);
 #pragma GCC unroll 4
       for (int i = 0; i < Count; ++i) {
-        runs[i].live = judge(stage, compiled.doubt, records, vectors.totals[i], runs[i].live,
-                             {runs[i].place, kNeighbours});
+        runs[i].live = passing_lanes(stage, compiled.doubt, records, vectors.totals[i], runs[i].live,
+                                     {runs[i].place, kNeighbours});
       }
     }
     return runs;
   }
 
-  /// Which of the `live` lanes pass the stage.
-  MIEN_INLINE uint32_t judge(size_t stage, int32_t doubt, bool records, Halves<I32> totals, uint32_t live,
-                             Places places) {
+  /// Which of the `live` lanes pass the stage. With `records`, those are added to the hits.
+  MIEN_INLINE uint32_t passing_lanes(size_t stage, int32_t doubt, bool records, Halves<I32> totals,
+                                     uint32_t live, Places places) {
     live &= ~sign_bits(high_words(totals));
     const bool doubtful = doubt && live & sign_bits(high_words({totals.even - doubt, totals.odd - doubt}));
     if (__builtin_expect(!doubtful && !records, 1)) return live;
     int32_t lanes[2][kLanes32];
     store(lanes[0], totals.even);
     store(lanes[1], totals.odd);
-    return judge_singly(stage, records, lanes, live, places);
+    return decide_each(stage, records, lanes, live, places);
   }
 
-  __attribute__((noinline)) uint32_t judge_singly(size_t stage, bool records,
-                                                  const int32_t (&totals)[2][kLanes32], uint32_t live,
-                                                  Places places) {
+  /// The slow path, lane by lane: settles totals that are too near the threshold, and records hits.
+  __attribute__((noinline)) uint32_t decide_each(size_t stage, bool records,
+                                                 const int32_t (&totals)[2][kLanes32], uint32_t live,
+                                                 Places places) {
     const CompiledStage& compiled = cascade_.in_patch.stages[stage];
     const CascadeModel::Stage& exact = cascade_.stages[stage];
     for (uint32_t rest = live; rest; rest &= rest - 1) {
@@ -242,6 +244,7 @@ class Scanner {
     return live;
   }
 
+  /// Queues the live windows to go on in patches.
   void hand_over(size_t stage, const Run* end) {
     for (const Run* run = runs_; run != end; ++run) {
       for (uint32_t rest = run->live; rest; rest &= rest - 1) {
@@ -292,7 +295,7 @@ class Scanner {
       while (joined < group.size && group.stages[joined] == stage) live |= 1u << joined++;
       if (joined == group.size && !live) return;
       if (joined == group.size && waiting_count_ && stage > group.stages[0] &&
-          patches_pay(stage, 1, __builtin_popcount(live))) {
+          patches_are_cheaper(stage, 1, __builtin_popcount(live))) {
         for (; live; live &= live - 1) {
           const int lane = __builtin_ctz(live);
           wait_for(stage, {group.bytes[lane] / 2, group.normalisers[lane]});
@@ -302,8 +305,8 @@ class Scanner {
       if (!live) continue;
       count_features(stage, __builtin_popcount(live));
       vector.run(program.stages[stage]);
-      live = judge(stage, program.stages[stage].doubt, stage == last_stage_, vector.totals[0], live,
-                   {0, group.bytes});
+      live = passing_lanes(stage, program.stages[stage].doubt, stage == last_stage_, vector.totals[0], live,
+                           {0, group.bytes});
     }
   }
 
@@ -315,7 +318,7 @@ class Scanner {
   Buffer<float> normalisers_;                   ///< Of the strip, by place.
   std::vector<std::vector<Survivor>> waiting_;  ///< By the stage that they have yet to pass.
   size_t waiting_count_ = 0;
-  /// With a spare in front for close_ranks.
+  /// With a spare in front for compact_runs.
   Run run_storage_[kStripRows * TileShape::kWindowsPerRow / kLanes16 + 1];
   Run* const runs_ = run_storage_ + 1;
   bool skips_first_[TileShape::kOriginRows];  ///< Per row, a skip carried over from the tile to the left.

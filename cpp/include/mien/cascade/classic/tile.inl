@@ -1,7 +1,7 @@
 // One tile of a pyramid level: its pixels, its wrapping integrals and its windows' normalisers.
-// Sums start from the tile's own corner, which no difference of corners can tell.
+// The integrals start from the tile's own corner, not the level's. Rectangle sums are the same either way.
 
-/// The columns from `pixels` on, dealt into `Step` vectors of type U16 or U32.
+/// The columns from `pixels` on, split by their number modulo `Step` into vectors of type U16 or U32.
 template <class V, int Step>
 MIEN_INLINE void load_phases(const uint8_t* pixels, V (&phases)[Step]) {
   constexpr bool narrow = sizeof(LaneOf<V>) == 2;

@@ -24,12 +24,12 @@ struct FernJob {
 namespace mien {
 
 /// `planes` must hold all that the jobs' tests read.
-inline void run_ferns(const PatchFrame& frame, PlaneSet planes, size_t count, const PatchSource& source,
+inline void run_ferns(const PatchGeometry& geometry, PlaneSet planes, size_t count, const PatchSource& source,
                       const std::vector<FernJob>& jobs, int threads) {
   if (!count) return;
   const auto run = MIEN_DISPATCH(run_fern_batches);
   share_tasks(ceil_div<size_t>(count, kMaxVectorBytes), threads,
-              [&](TaskQueue& queue) { run(frame, planes, count, source, jobs, queue); });
+              [&](TaskQueue& queue) { run(geometry, planes, count, source, jobs, queue); });
 }
 
 }  // namespace mien

@@ -2,12 +2,12 @@
 template <int Lanes>
 class PatchBatch {
  public:
-  static constexpr int kUnit = Lanes / PatchFrame::kUnitsPerVector;
+  static constexpr int kUnit = Lanes / PatchGeometry::kUnitsPerVector;
 
-  explicit PatchBatch(const PatchFrame& frame)
-      : grid(CellGrid::of_patches(frame.columns(), frame.rows(), Lanes)),
-        frame_(frame),
-        room_(size_t{Lanes} * frame.bytes()) {
+  explicit PatchBatch(const PatchGeometry& geometry)
+      : grid(CellGrid::of_patches(geometry.columns(), geometry.rows(), Lanes)),
+        geometry_(geometry),
+        room_(size_t{Lanes} * geometry.bytes()) {
     planes_.reshape(grid);
   }
 
@@ -15,9 +15,10 @@ class PatchBatch {
   const uint8_t* fill(const PatchSource& source, size_t first, int count, PlaneSet wanted) {
     const uint8_t* patches[kBytes];
     for (int lane = 0; lane < kBytes; ++lane)
-      patches[lane] = lane < count ? source(first + lane, &room_[lane * frame_.bytes()]) : patches[count - 1];
-    const int width = frame_.size().width;
-    for (int at = 0, x = 0, y = 0; y < 2 * frame_.rows(); at += 16) {
+      patches[lane] =
+          lane < count ? source(first + lane, &room_[lane * geometry_.bytes()]) : patches[count - 1];
+    const int width = geometry_.size().width;
+    for (int at = 0, x = 0, y = 0; y < 2 * geometry_.rows(); at += 16) {
       U8 pixels[16];
       transpose(patches, at, pixels);
 #pragma GCC unroll 2
@@ -51,7 +52,7 @@ class PatchBatch {
     }
   }
 
-  const PatchFrame& frame_;
+  const PatchGeometry& geometry_;
   Buffer<uint8_t> room_;
   Planes planes_;
 };
@@ -59,13 +60,14 @@ class PatchBatch {
 /// Writes the outputs of the first `count` lanes.
 template <int Outputs, int Lanes>
 void sum_ferns(const Ferns& ferns, const uint8_t* cells, int count, float* out) {
-  constexpr size_t fit_16_bits = 256;
+  // So many byte leaves can be added in 16 bits.
+  constexpr size_t kFernsPerRun = 256;
   int32_t totals[Outputs][2][kLanes16] = {};
   const PlacedTest* tests = ferns.in_batch.data();
   const uint8_t* leaves = ferns.leaves.data();
-  for (size_t first = 0; first < ferns.size(); first += fit_16_bits) {
+  for (size_t first = 0; first < ferns.size(); first += kFernsPerRun) {
     LeafSums sums[Outputs];
-    for (size_t left = std::min(fit_16_bits, ferns.size() - first); left; --left, tests += kFernDepth) {
+    for (size_t left = std::min(kFernsPerRun, ferns.size() - first); left; --left, tests += kFernDepth) {
       const U8 reached = walk_fern<PatchBatch<Lanes>::kUnit, Lanes>(tests, cells);
 #pragma GCC unroll 8
       for (int k = 0; k < Outputs; ++k, leaves += kFernLeaves) sums[k].add(leaves, reached);
@@ -87,12 +89,12 @@ void sum_ferns(const Ferns& ferns, const uint8_t* cells, int count, float* out) 
 
 /// A task is kMaxVectorBytes patches. A few patches go in a narrow batch, whose planes stay in the cache.
 template <int Lanes>
-void run_batches_of(const PatchFrame& frame, PlaneSet planes, size_t count, const PatchSource& source,
+void run_batches_of(const PatchGeometry& geometry, PlaneSet planes, size_t count, const PatchSource& source,
                     const std::vector<FernJob>& jobs, TaskQueue& queue) {
-  if constexpr (Lanes > PatchFrame::kUnitsPerVector) {
-    if (count <= Lanes / 2) return run_batches_of<Lanes / 2>(frame, planes, count, source, jobs, queue);
+  if constexpr (Lanes > PatchGeometry::kUnitsPerVector) {
+    if (count <= Lanes / 2) return run_batches_of<Lanes / 2>(geometry, planes, count, source, jobs, queue);
   }
-  PatchBatch<Lanes> batch(frame);
+  PatchBatch<Lanes> batch(geometry);
   for (size_t task; queue.take(task);) {
     const size_t end = std::min(count, (task + 1) * kMaxVectorBytes);
     for (size_t first = task * kMaxVectorBytes; first < end; first += Lanes) {
@@ -106,7 +108,7 @@ void run_batches_of(const PatchFrame& frame, PlaneSet planes, size_t count, cons
   }
 }
 
-inline void run_fern_batches(const PatchFrame& frame, PlaneSet planes, size_t count,
+inline void run_fern_batches(const PatchGeometry& geometry, PlaneSet planes, size_t count,
                              const PatchSource& source, const std::vector<FernJob>& jobs, TaskQueue& queue) {
-  run_batches_of<kBytes>(frame, planes, count, source, jobs, queue);
+  run_batches_of<kBytes>(geometry, planes, count, source, jobs, queue);
 }

@@ -8,7 +8,7 @@ namespace mien {
 /// Takes each crop as an object's box. One that passes scores its margin over the model's min_score. One that
 /// fails scores between -n and 1 - n, where n counts the stages that it did not pass.
 inline std::vector<float> classify(const SoftCascade& model, Span<const ImageView> crops) {
-  const float pixels = model.stages.back().frame.object_pixels;
+  const float pixels = model.stages.back().geometry.object_pixels;
   const double zoom = pixels / model.window_size();
   const Size size{round_half_even(model.window.width * zoom) + 1,
                   round_half_even(model.window.height * zoom) + 1};
@@ -25,13 +25,21 @@ inline std::vector<float> classify(const SoftCascade& model, Span<const ImageVie
   std::vector<float> scores(crops.size());
   for (size_t index = 0; index < model.stages.size(); ++index) {
     const SoftStage& stage = model.stages[index];
-    const size_t left = model.stages.size() - index;
-    const double scanned = model.rejections.empty() ? 0 : model.rejections.end()[-1] * stage.judge.units[0];
-    const double least = left == 1 ? model.min_score : index ? stage.threshold : scanned;
-    for (int look = 0; look < stage.looks; ++look) take_look(stage, look, images, candidates, 1);
+    const size_t stages_left = model.stages.size() - index;
+    double threshold = stage.threshold;
+    if (stages_left == 1) {
+      threshold = model.min_score;
+    } else if (index == 0) {
+      // The scan has no threshold of its own, so its last rejection stands in.
+      threshold = model.rejections.empty() ? 0 : model.rejections.end()[-1] * stage.classifier.units[0];
+    }
+    for (int iteration = 0; iteration < stage.iterations; ++iteration)
+      run_iteration(stage, iteration, images, candidates, 1);
     for (size_t i = 0; i < crops.size(); ++i) {
-      const double margin = std::clamp(candidates[i].score - least, -1e6, 1e6);
-      if (scores[i] >= 0) scores[i] = static_cast<float>(margin >= 0 ? margin : 1 / (1.001 - margin) - left);
+      if (!(scores[i] >= 0)) continue;  // An earlier stage has rejected it.
+      const double margin = std::clamp(candidates[i].score - threshold, -1e6, 1e6);
+      // A negative margin is mapped into (0, 1), so that a near miss ranks above a clear one.
+      scores[i] = static_cast<float>(margin >= 0 ? margin : 1 / (1.001 - margin) - stages_left);
     }
   }
   return scores;

@@ -57,7 +57,8 @@ inline std::vector<PlaneTest> mirrored_tests(Span<const PlaneTest> tests, Size c
 /// A PlaneTest with its offsets in one CellGrid.
 struct PlacedTest {
   int32_t a, b;
-  uint32_t thresholds;  ///< Four times over, because a word is broadcast as it loads, and a byte is not.
+  uint32_t thresholds;  ///< The threshold in each byte: processors can broadcast a word as they load it, but
+                        ///< not a byte.
 };
 
 inline std::vector<PlacedTest> place_tests(Span<const PlaneTest> tests, CellGrid grid) {
@@ -70,12 +71,12 @@ inline std::vector<PlacedTest> place_tests(Span<const PlaneTest> tests, CellGrid
   return placed;
 }
 
-/// A sum of ferns, as it lies in a model.
+/// Ferns whose leaves are added up, as they lie in a model.
 struct Ferns {
   Span<const PlaneTest> tests;
   Span<const uint8_t> leaves;        ///< By fern, output and leaf.
   Span<const float> units;           ///< For each output, what a leaf of 1 is worth.
-  std::vector<PlacedTest> in_batch;  ///< The tests, or their mirror images, from PatchFrame::place.
+  std::vector<PlacedTest> in_batch;  ///< The tests, or their mirror images, from PatchGeometry::place.
 
   size_t size() const { return tests.size() / kFernDepth; }
   size_t outputs() const { return units.size(); }

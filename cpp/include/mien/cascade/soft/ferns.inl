@@ -17,13 +17,16 @@ MIEN_INLINE U8 walk_fern(const PlacedTest* tests, const uint8_t* cells) {
     if constexpr (kBytes == 64) {
       leaf = difference > threshold ? leaf + splat<U8>(kFernLeaves >> (level + 1)) : leaf;
     } else {
+      // A true comparison is -1, so this doubles the leaf's number and adds the answer.
       leaf += leaf - U8(difference > threshold);
     }
   }
   return leaf;
 }
 
-/// Wrapping 16-bit sums of byte lanes. The odd lanes spill into `both`, and are taken out again on reading.
+/// A 16-bit sum for each byte lane, without unpacking the bytes. `both` adds pairs of lanes as 16-bit words,
+/// and `odd` adds their upper bytes alone, so the sums of the even lanes are a difference of the two. Sums
+/// wrap.
 struct LeafSums {
   MIEN_INLINE LeafSums() : both{}, odd{} {}
 

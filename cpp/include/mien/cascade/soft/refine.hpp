@@ -1,7 +1,7 @@
 // Takes a soft cascade's candidates through its later stages, to detections.
 #pragma once
 
-#include "mien/cascade/soft/look.hpp"
+#include "mien/cascade/soft/predict.hpp"
 #include "mien/cascade/soft/scan.hpp"
 #include "mien/geometry/suppress.hpp"
 #include "mien/image/grey.hpp"
@@ -18,30 +18,33 @@ inline Box box_of(const Pose& pose, Size window, double scale = 1) {
   return {pose.x - width / 2, pose.y - height / 2, width, height};
 }
 
+/// Halves the image again and again, until its longer side has about eight pixels.
 inline Octaves octaves_of(GreyView image) { return {image, std::max(image.width, image.height) / 8.0}; }
 
-/// Judges each candidate where it is, and then moves it. Looks count from 0. `images` holds one for all
-/// candidates, or one for each.
-inline void take_look(const SoftStage& stage, int look, Span<const Octaves> images,
-                      std::vector<Candidate>& candidates, int threads) {
+/// Scores each candidate where it is, and then moves it. Its score becomes the mean over the stage's
+/// iterations, which count from 0. `images` holds one image for all candidates, or one for each.
+inline void run_iteration(const SoftStage& stage, int iteration, Span<const Octaves> images,
+                          std::vector<Candidate>& candidates, int threads) {
+  constexpr double kPatchesPerThread = 100;
   const size_t count = candidates.size();
   const auto cut = [&](size_t index, uint8_t* room) -> const uint8_t* {
-    stage.frame.cut(images[images.size() > 1 ? index : 0], candidates[index].pose, room);
+    stage.geometry.cut(images[images.size() > 1 ? index : 0], candidates[index].pose, room);
     return room;
   };
-  const auto [scores, moves] = look_at(stage, count, cut, threads_for(count, 100, threads));
+  const auto [scores, moves] = predict(stage, count, cut, threads_for(count, kPatchesPerThread, threads));
   for (size_t i = 0; i < count; ++i) {
     auto& [pose, score] = candidates[i];
-    if (stage.mover.size()) pose = moved(pose, &moves[i * kMoveOutputs]);
-    score = (scores[i] + look * score) / (look + 1);
+    if (stage.regressor.size()) pose = moved(pose, &moves[i * kMoveOutputs]);
+    score = (scores[i] + iteration * score) / (iteration + 1);
   }
 }
 
-/// Candidates that a look has moved to one place go on as one.
-inline void merge_twins(std::vector<Candidate>& candidates, Size window) {
+/// The regressor moves neighbouring candidates to one place. Keeping only the best of them saves work.
+inline void drop_duplicates(std::vector<Candidate>& candidates, Size window) {
+  constexpr double kLeastOverlap = 0.75;
   suppress(
       candidates, [&](const Candidate& each) { return box_of(each.pose, window); },
-      [](const Box& a, const Box& b) { return overlap_over_union(a, b) > 0.75; });
+      [](const Box& a, const Box& b) { return overlap_over_union(a, b) > kLeastOverlap; });
 }
 
 /// Runs the stages from `first` to before `end`.
@@ -50,11 +53,12 @@ inline void refine(const SoftCascade& model, const Octaves& image, std::vector<C
   for (size_t index = first; index < end; ++index) {
     const SoftStage& stage = model.stages[index];
     const auto fails = [&](const Candidate& each) { return !(each.score >= stage.threshold); };
-    for (int look = 0; look < stage.looks; ++look) {
-      if (index > 1 || look) merge_twins(candidates, model.window);
+    for (int iteration = 0; iteration < stage.iterations; ++iteration) {
+      const bool have_moved = index > 1 || iteration > 0;
+      if (have_moved) drop_duplicates(candidates, model.window);
       cost.features +=
-          candidates.size() * stage.sides * (stage.judge.tests.size() + stage.mover.tests.size());
-      take_look(stage, look, {&image, 1}, candidates, threads);
+          candidates.size() * stage.sides * (stage.classifier.tests.size() + stage.regressor.tests.size());
+      run_iteration(stage, iteration, {&image, 1}, candidates, threads);
       candidates.erase(std::remove_if(candidates.begin(), candidates.end(), fails), candidates.end());
     }
   }
@@ -67,7 +71,7 @@ inline std::vector<Candidate> find_candidates(const SoftCascade& model, GreyView
   if (sizes.empty()) return {};
   const Levelled levelled(image);
   const Octaves octaves = octaves_of(levelled.view());
-  std::vector<Candidate> candidates = scan(model, octaves, sizes, true, threads, cost);
+  std::vector<Candidate> candidates = scan(model, octaves, sizes, /*peaks=*/true, threads, cost);
   refine(model, octaves, candidates, 1, model.stages.size(), threads, cost);
   return candidates;
 }
@@ -76,19 +80,31 @@ inline std::vector<Candidate> find_candidates(const SoftCascade& model, GreyView
 inline std::vector<Candidate> merge(std::vector<Candidate> candidates, Size window) {
   const auto box = [&](const Candidate& each) { return box_of(each.pose, window); };
   const std::vector<size_t> leaders = find_leaders(candidates, box, on_one_object);
-  std::vector<std::array<double, 6>> sums(candidates.size());
+  // A candidate counts if it overlaps the best one this much. Its weight falls off with the gap in score.
+  constexpr double kLeastOverlap = 0.5, kTemperature = 3;
+  struct WeightedSum {
+    double x, y, size, angle, stretch, weight;
+  };
+  std::vector<WeightedSum> sums(candidates.size());
   for (size_t i = 0; i < candidates.size(); ++i) {
     const Candidate &own = candidates[i], &leader = candidates[leaders[i]];
-    if (overlap_over_union(box(own), box(leader)) < 0.5) continue;
-    const double weight = std::exp((own.score - leader.score) / 3.0);
-    const double terms[] = {own.pose.x, own.pose.y, own.pose.size, own.pose.angle, own.pose.stretch, 1};
-    for (int k = 0; k < 6; ++k) sums[leaders[i]][k] += weight * terms[k];
+    if (overlap_over_union(box(own), box(leader)) < kLeastOverlap) continue;
+    const double weight = std::exp((own.score - leader.score) / kTemperature);
+    WeightedSum& sum = sums[leaders[i]];
+    sum.x += weight * own.pose.x;
+    sum.y += weight * own.pose.y;
+    sum.size += weight * own.pose.size;
+    sum.angle += weight * own.pose.angle;
+    sum.stretch += weight * own.pose.stretch;
+    sum.weight += weight;
   }
   std::vector<Candidate> merged;
   for (size_t i = 0; i < candidates.size(); ++i) {
     if (leaders[i] != i) continue;
-    const auto mean = [&](int k) { return static_cast<float>(sums[i][k] / sums[i][5]); };
-    merged.push_back({{mean(0), mean(1), mean(2), mean(3), mean(4)}, candidates[i].score});
+    const WeightedSum& sum = sums[i];
+    const auto mean = [&](double total) { return static_cast<float>(total / sum.weight); };
+    merged.push_back({{mean(sum.x), mean(sum.y), mean(sum.size), mean(sum.angle), mean(sum.stretch)},
+                      candidates[i].score});
   }
   return merged;
 }
@@ -104,7 +120,8 @@ inline std::vector<Detection> detect_upright(const SoftCascade& model, const Ima
   if (options.group) candidates = merge(std::move(candidates), model.window);
   std::vector<Detection> found;
   for (auto [pose, score] : candidates) {
-    // A size is only an estimate, so one that is a little past a limit takes the limit's.
+    // A size is only an estimate, so a box that is a little past a limit is resized to the limit, not
+    // dropped.
     constexpr double kLeeway = 1.12;
     const double width = box_of(pose, model.window).width;
     const double fitted = std::clamp(width, options.min_size.value_or(0), range.max_size) / width;

@@ -51,9 +51,9 @@ inline std::vector<float> plan_object_sizes(const SoftCascade& model, Size image
 
 inline std::vector<SoftTile> plan_tiles(const SoftCascade& model, const Octaves& image,
                                         Span<const float> sizes) {
-  // A window's centre keeps this share of the object from the image's edges.
+  // A window's centre stays inside the image by at least this share of the object's side.
   constexpr double kLeastInside = 0.2;
-  const float pixels = model.stages[0].frame.object_pixels;
+  const float pixels = model.stages[0].geometry.object_pixels;
   const auto margin = [&](int side) {
     return static_cast<int>(kLeastInside * side * pixels / model.window_size()) + 1;
   };
@@ -90,8 +90,9 @@ inline std::vector<Candidate> scan(const SoftCascade& model, const Octaves& imag
   std::vector<SoftTile> tiles = plan_tiles(model, image, sizes);
   double windows = 0;
   for (const SoftTile& tile : tiles) windows += 1.0 * tile.rows * tile.columns;
+  constexpr double kWindowsPerThread = 2e4;
   const auto scan_tiles = MIEN_DISPATCH(scan_soft_tiles);
-  share_tasks(tiles.size(), threads_for(windows, 2e4, threads),
+  share_tasks(tiles.size(), threads_for(windows, kWindowsPerThread, threads),
               [&](TaskQueue& queue) { scan_tiles(model, tiles, peaks, queue); });
   std::vector<Candidate> found;
   for (const SoftTile& tile : tiles) {

@@ -4,12 +4,12 @@ class SoftScanner {
   explicit SoftScanner(const SoftCascade& model) : model_(model), stage_(model.stages[0]) {}
 
   void scan(SoftTile& tile, bool peaks) {
-    grid_ = CellGrid::of_image(round_up(tile.columns + stage_.frame.columns() - 1, 2),
-                               tile.rows + stage_.frame.rows() - 1);
+    grid_ = CellGrid::of_image(round_up(tile.columns + stage_.geometry.columns() - 1, 2),
+                               tile.rows + stage_.geometry.rows() - 1);
     planes_.reshape(grid_);
     fill_phases(tile);
     planes_.compute(stage_.planes);
-    tests_ = place_tests(stage_.judge.tests, grid_);
+    tests_ = place_tests(stage_.classifier.tests, grid_);
     passed_.clear();
     tile.cost = {int64_t{tile.rows} * tile.columns, 0};
     for (int first = 0, end = tile.rows * grid_.down; first < end; first += kStrip * kBytes)
@@ -21,20 +21,22 @@ class SoftScanner {
   /// Vectors that go through all ferns together, while their cells are in the cache.
   static constexpr int kStrip = 64;
 
+  /// One vector of neighbouring windows.
   struct Block {
     MIEN_INLINE Block() {}
 
     LeafSums sums;
-    uint64_t alive;
-    int at;
+    uint64_t alive;  ///< A bit for each window that no check has rejected.
+    int at;          ///< The cell of the first window.
   };
   struct Passed {
     int at, sum;
   };
 
-  /// Resizes the tile's part of the level, repeats the image's edge where it ends, and deals the pixels out.
+  /// Resizes the tile's part of the level, repeats the image's edge where it ends, and sorts the pixels into
+  /// four phases by their place in a cell.
   void fill_phases(const SoftTile& tile) {
-    const int left = tile.centre_x - stage_.frame.columns(), top = tile.centre_y - stage_.frame.rows();
+    const int left = tile.centre_x - stage_.geometry.columns(), top = tile.centre_y - stage_.geometry.rows();
     const int width = 2 * grid_.down, height = 2 * grid_.rows, stride = round_up(width, kBytes) + 2 * kBytes;
     const int x = std::max(left, 0), y = std::max(top, 0);
     const Rect part{x, y, std::min(left + width, tile.level.width) - x,
@@ -60,6 +62,7 @@ class SoftScanner {
     }
   }
 
+  /// A bit for each lane, of the vector at cell `at`, that is one of the tile's windows.
   uint64_t windows_among(const SoftTile& tile, int at) const {
     const auto below = [](int lane) {
       return lane >= 64 ? ~uint64_t{0} : (uint64_t{1} << std::max(lane, 0)) - 1;
@@ -84,8 +87,10 @@ class SoftScanner {
       const U16 least =
           splat<U16>(static_cast<uint16_t>(model_.rejections[check] + kByteBias * (ferns + run)));
       const PlacedTest* tests = &tests_[ferns * kFernDepth];
-      const uint8_t* leaves = &stage_.judge.leaves[ferns * kFernLeaves];
+      const uint8_t* leaves = &stage_.classifier.leaves[ferns * kFernLeaves];
       int kept = 0, windows = 0;
+      // Two blocks share each load of a test. A last block without a partner is paired with a dead copy of
+      // itself.
       for (int i = 0; i < count; i += 2) {
         const bool pair = i + 1 < count;
         Block both[2] = {blocks[i], blocks[i + pair]};
@@ -113,6 +118,7 @@ class SoftScanner {
     for (int i = 0; i < count; ++i) collect(blocks[i], ferns);
   }
 
+  /// Notes the sums of the windows that have passed every check.
   void collect(const Block& block, int ferns) {
     uint16_t halves[2][kLanes16];
     store(halves[0], block.sums.even()), store(halves[1], block.sums.odd);
@@ -123,12 +129,14 @@ class SoftScanner {
     }
   }
 
+  /// Makes candidates of the windows that passed or, with `peaks`, of those that beat their eight neighbours.
   void report(SoftTile& tile, bool peaks) {
-    // Sums are offset so that 0, the map's resting value, is below them all.
+    // The map holds 0 where no window passed, so sums are offset to be no less than that.
+    constexpr int kOffset = 32768;
     const int down = grid_.down;
     map_.grow(size_t{1} * down * (tile.rows + 2) + 2);
     uint16_t* map = &map_[down + 1];
-    for (const auto& [at, sum] : passed_) map[at] = static_cast<uint16_t>(sum + 32768);
+    for (const auto& [at, sum] : passed_) map[at] = static_cast<uint16_t>(sum + kOffset);
     const float step_x = tile.source.scale * tile.source.view.width / tile.level.width,
                 step_y = tile.source.scale * tile.source.view.height / tile.level.height;
     for (const auto& [at, sum] : passed_) {
@@ -138,7 +146,7 @@ class SoftScanner {
       if (peaks && (*own <= before || *own < after)) continue;
       const Pose pose{(tile.centre_x + 2 * (at % down)) * step_x, (tile.centre_y + 2 * (at / down)) * step_y,
                       tile.object_size, 0, 0};
-      tile.found.push_back({pose, sum * stage_.judge.units[0]});
+      tile.found.push_back({pose, sum * stage_.classifier.units[0]});
     }
     for (const Passed& each : passed_) map[each.at] = 0;
   }

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 _FORWARD_SHARE = 0.3
 
 
-class Bearings(NamedTuple):
+class Orientations(NamedTuple):
     rolls: NDArray[np.float64]
     """From the mean shape, in radians, anticlockwise."""
     facings: NDArray[np.intp]
     """1 for right, -1 for left and 0 for forward."""
 
 
-def bearings_of(shapes: NDArray[Any]) -> Bearings:
-    """For (N, P, 2) shapes. Both are 0 where a point is missing."""
+def orientations_of(shapes: NDArray[Any]) -> Orientations:
+    """Measure (N, P, 2) shapes. One that lacks a point counts as upright and facing forward."""
     rolls, facings = np.zeros(len(shapes)), np.zeros(len(shapes), np.intp)
     known = np.isfinite(shapes).all(axis=(1, 2)) & (shapes.shape[1] >= 2)
     if known.any():
@@ -25,9 +25,12 @@ def bearings_of(shapes: NDArray[Any]) -> Bearings:
         points -= points.mean(axis=1, keepdims=True)
         points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-9
         mean = points.mean(axis=0)
+        # The rolls are part of a checkpoint's digest, so any other rounding here would orphan saved checkpoints.
         rolls[known] = -np.angle(points @ mean.conj())
-        # The middle of a rounded object stands out, as a nose does, and so goes ahead of its sides in a turn.
-        nearness = np.abs(mean.real).mean() - np.abs(mean.real)
-        yaws = ((points * np.exp(1j * rolls[known, None]) - mean).real @ nearness).round(6)
+        # When a rounded object turns sideways, points near its middle, such as a nose, shift further than those at
+        # its sides. The yaw is therefore each point's shift in x from the mean shape, weighted by how central it is.
+        centrality = np.abs(mean.real).mean() - np.abs(mean.real)
+        upright = points * np.exp(1j * rolls[known, None])
+        yaws = ((upright - mean).real @ centrality).round(6)
         facings[known] = np.sign(yaws) * (np.abs(yaws) > np.quantile(np.abs(yaws), _FORWARD_SHARE))
-    return Bearings(rolls, facings)
+    return Orientations(rolls, facings)

@@ -8,22 +8,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 import mien
 from mien._base.model import pack
 from mien.compat.cv2 import CascadeClassifier
-from mien.detection.soft import Frame, SoftStages
+from mien.detection.soft import PatchGeometry, SoftCascade
 from synthetic import texture
 
-FRAME = Frame(10, 12, 16)
+GEOMETRY = PatchGeometry(10, 12, 16)
 BORDER = 3
-SIZE = (2 * (FRAME.columns + 2 * BORDER), 2 * (FRAME.rows + 2 * BORDER))
+SIZE = (2 * (GEOMETRY.columns + 2 * BORDER), 2 * (GEOMETRY.rows + 2 * BORDER))
 
 
-def patch_of(pixels, frame=FRAME):
-    """A pose of the frame's own size, in the middle, takes the pixels as they are."""
-    pose = [pixels.shape[1] / 2, pixels.shape[0] / 2, frame.object_pixels, 0, 0]
-    return frame.engine.cut(np.ascontiguousarray(pixels), np.array([pose], np.float32))
+def patch_of(pixels, geometry=GEOMETRY):
+    """A pose of the geometry's own size, in the middle, takes the pixels as they are."""
+    pose = [pixels.shape[1] / 2, pixels.shape[0] / 2, geometry.object_pixels, 0, 0]
+    return geometry.engine.cut(np.ascontiguousarray(pixels), np.array([pose], np.float32))
 
 
 def planes_of(pixels):
-    return FRAME.engine.planes(patch_of(pixels), np.arange(1))[..., 0].astype(float)
+    return GEOMETRY.engine.planes(patch_of(pixels), np.arange(1))[..., 0].astype(float)
 
 
 def plain_channels(pixels):
@@ -75,16 +75,18 @@ def test_the_planes_follow_their_formulas(seed, on_each_target):
 
 
 def test_two_sides_blend_what_the_ferns_see_in_a_patch_and_in_its_mirror_image():
-    whole = SoftStages.unpack(mien.Detector.load().arrays)
+    whole = SoftCascade.unpack(mien.Detector.load().arrays)
     cascade, stage = replace(whole, stages=whole.stages[:2]), whole.stages[1]
-    frame, random = stage.frame, np.random.default_rng(0)
-    size = 2 * (frame.columns + 2 * BORDER), 2 * (frame.rows + 2 * BORDER)
+    geometry, random = stage.geometry, np.random.default_rng(0)
+    size = 2 * (geometry.columns + 2 * BORDER), 2 * (geometry.rows + 2 * BORDER)
     images = [texture(seed, *size) for seed in random.integers(1000, size=40)]
-    patches, mirrored = (np.vstack([patch_of(each[:, ::step], frame) for each in images]) for step in (1, -1))
-    own, other = (frame.sums(stage.judge, each, 1) for each in (patches, mirrored))
-    own_moves, other_moves = (frame.sums(stage.mover, each, 1) for each in (patches, mirrored))
+    patches, mirrored = (
+        np.vstack([patch_of(each[:, ::step], geometry) for each in images]) for step in (1, -1)
+    )
+    own, other = (geometry.sums(stage.classifier, each, 1) for each in (patches, mirrored))
+    own_moves, other_moves = (geometry.sums(stage.regressor, each, 1) for each in (patches, mirrored))
     share = 1 / (1 + np.exp((other - own) / 2))
-    scores, moves = cascade.look(patches, 1)
+    scores, moves = cascade.predict_last_stage(patches, 1)
     # Rounding in the planes is not quite symmetric.
     expected = 2 * np.log((np.exp(own / 2) + np.exp(other / 2)) / 2)
     assert np.abs(scores[:, None] - expected).max() <= 0.1 * np.abs(own - other).mean()
@@ -97,7 +99,8 @@ def test_a_model_survives_unpacking_pickling_and_a_new_threshold():
     model = mien.Detector.load()
     others = {name: model.arrays[name] for name in ("scale_factor", "min_score", "mean_positive")}
     assert (
-        mien.Detector(SoftStages.unpack(model.arrays).pack(model.card, others)).to_bytes() == model.to_bytes()
+        mien.Detector(SoftCascade.unpack(model.arrays).pack(model.card, others)).to_bytes()
+        == model.to_bytes()
     )
     assert pickle.loads(pickle.dumps(model)).is_soft
     assert model.with_min_score(7.5).min_score == 7.5
@@ -125,8 +128,18 @@ def test_a_damaged_model_is_refused_with_the_cause(name, index, value, words):
         mien.Detector(pack("soft cascade", {}, arrays))
 
 
+def test_it_describes_and_draws_itself():
+    model = mien.Detector.load()
+    columns, rows, scoring, *_ = model.arrays["stage_shapes"].reshape(-1, 6).T
+    facts = model.describe()
+    assert facts["scoring ferns"].split() == list(map(str, scoring))
+    assert facts["cells"].startswith(f"{columns[0]}x{rows[0]} ")
+    plain, first, *_ = np.array_split(np.asarray(model.draw_features(1)).astype(int), 2, axis=1)
+    assert not np.ptp(plain, axis=2).any() and np.ptp(first, axis=2).any()
+
+
 def test_opencv_has_no_place_for_a_soft_cascade(tmp_path):
     with pytest.raises(ValueError, match=r"face\.xml.*export='opencv'"):
         mien.Detector.load().save(tmp_path / "face.xml")
-    with pytest.raises(mien.ModelError, match=r"face\.mien.*mien\.Detector"):
-        CascadeClassifier(mien.detection.detector.BUNDLED)
+    with pytest.raises(mien.ModelError, match=r"face: .*mien\.Detector"):
+        CascadeClassifier("face")
