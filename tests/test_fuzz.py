@@ -10,6 +10,7 @@ import re
 import signal
 import struct
 import tracemalloc
+import warnings
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from random import Random
@@ -176,6 +177,7 @@ def folder(tmp_path):
 
 
 def use_dataset(source):
+    warnings.simplefilter("ignore", UserWarning)  # Readers warn of the records that they drop.
     dataset = read_dataset(source)
     for image in dataset:
         assert image.points.shape[1:] == (len(dataset.point_names), 2)

@@ -17,6 +17,7 @@ from mien._base.model import naming
 from mien._base.workers import thread_count
 from mien.detection.detector import Detector
 from mien.errors import ImageError
+from mien.imaging.arrays import without_alpha
 from mien.imaging.images import Pixels, as_pixels, describe_array
 
 # OpenCV accepts these as `flags` and ignores them.
@@ -95,10 +96,21 @@ class CascadeClassifier:
 
     Examples
     --------
-    >>> CascadeClassifier().empty()
-    True
-    >>> classifier = CascadeClassifier("haarcascade_frontalface_default.xml")  # doctest: +SKIP
-    >>> boxes = classifier.detectMultiScale(bgr, scaleFactor=1.1, minNeighbors=3)  # doctest: +SKIP
+    A cascade of one feature, which fires where the right half of the window is brighter than the left:
+
+    >>> from pathlib import Path
+    >>> _ = Path("edge.xml").write_text(
+    ...     "<opencv_storage><edge><size>8 8</size><stages><_><trees><_><_>"
+    ...     "<feature><rects><_>0 0 8 8 -1</_><_>4 0 4 8 2</_></rects></feature>"
+    ...     "<threshold>0.5</threshold><left_val>-1</left_val><right_val>1</right_val></_></_></trees>"
+    ...     "<stage_threshold>0</stage_threshold></_></stages></edge></opencv_storage>"
+    ... )
+    >>> classifier = CascadeClassifier("edge.xml")
+    >>> classifier.empty(), classifier.getOriginalWindowSize(), classifier.getFeatureType()
+    (False, (8, 8), 0)
+    >>> image = np.repeat(np.uint8([[0, 255]] * 8), 4, axis=1)
+    >>> classifier.detectMultiScale(image, minNeighbors=0).tolist()
+    [[0, 0, 8, 8]]
     """
 
     def __init__(self, filename: PathLike | None = None) -> None:
@@ -212,8 +224,9 @@ def _as_rgb(image: NDArray[Any]) -> Pixels:
     if image.dtype != np.uint8:
         raise ImageError(f"expected a uint8 array, got {describe_array(image)}")
     # OpenCV finds nothing in an empty crop, and programs that search inside a box rely on it.
-    pixels = as_pixels(image if image.size else np.zeros((1, 1), np.uint8))
-    return pixels[:, :, 2::-1] if pixels.ndim == 3 else pixels
+    # It also ignores alpha, so a transparent pixel keeps its colour.
+    pixels = as_pixels(without_alpha(image) if image.size else np.zeros((1, 1), np.uint8))
+    return pixels[:, :, ::-1] if pixels.ndim == 3 else pixels
 
 
 def _size(name: str, size: Size) -> tuple[int, int]:

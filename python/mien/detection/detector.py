@@ -16,7 +16,7 @@ from mien._base.workers import thread_count
 from mien.detection.classic import ClassicCascade
 from mien.detection.soft import SoftCascade
 from mien.errors import ImageError
-from mien.imaging.images import ImageLike, as_pixels, describe_array
+from mien.imaging.images import ImageLike, as_pixels, describe_array, is_encoded
 lazy from mien.detection.feature_pictures import draw_sheet
 lazy from mien.detection.opencv_xml import read_cascade
 
@@ -245,7 +245,7 @@ class Detector(Model):
             raise ImageError(
                 f"expected a stack of crops, got {describe_array(crops)}; put one crop in a list"
             )
-        if isinstance(crops, str) or not isinstance(crops, Iterable):
+        if is_encoded(crops) or not isinstance(crops, Iterable):
             raise ImageError(f"expected a sequence of crops, got {crops!r:.100}; put one crop in a list")
         scores = self._cascade.classify([as_pixels(crop) for crop in crops], thread_count(threads))
         return Classification(scores >= 0, scores)
