@@ -20,8 +20,8 @@ from common.data import DATA, DLIB_68, FRONTAL_FACE, dlib_rectangle, point_error
 from common.tables import row, run_sections, table
 from common.timing import MIEN, measure, milliseconds, output_of
 from mien._base.workers import thread_count
-from mien.finding.finder import MIN_SIZE_FOR_REDUCTION, Finder
-from mien.finding.fitting import fit_detections
+from mien.finding.finder import MIN_SIZE_FOR_REDUCTION
+from mien.imaging.images import read_reduced
 
 
 def save_photos(folder, count, size):
@@ -88,16 +88,10 @@ def run_start():
         frame = np.asarray(Image.open(path))
     whole = milliseconds(partial(mien.find_faces, min_size=80, threads=1), [frame] * 100)
     row("`find_faces` on a 480x640 array, from 80 px, one thread", f"{whole:.2f} ms")
-    finder, speck = Finder.of(), np.zeros((1, 1), np.uint8)
-
-    def models_alone(pixels):
-        found = finder.detector.detect(pixels, threads=1)
-        fit_detections(finder.landmarker, pixels, found, finder.box_style, 1)
-
-    both = [
-        milliseconds(call, [speck] * 2000) for call in (partial(mien.find_faces, threads=1), models_alone)
-    ]
-    row("What `find_faces` adds to its two models", f"{1000 * (both[0] - both[1]):.1f} µs")
+    # A single pixel leaves nothing to scan or fit, so only the cost of the calls remains.
+    specks, calls = [np.zeros((1, 1), np.uint8)] * 2000, (mien.find_faces, mien.Detector.load().detect)
+    whole, detecting = (milliseconds(partial(call, threads=1), specks) for call in calls)
+    row("What `find_faces` adds to `Detector.detect`", f"{1000 * (whole - detecting):.1f} µs")
 
 
 def run_memory(counts=(10_000, 100_000), files_in_folder=1000):
@@ -121,39 +115,28 @@ def run_memory(counts=(10_000, 100_000), files_in_folder=1000):
             row(suffix, *(f"{cost.megabytes:.0f}" for cost in costs))
 
 
-class KnownFace:
-    """Stands in for a detector, so that both decodings are fitted from the same box."""
-
-    window, card, arrays = (24, 24), {}, {}
-
-    def __init__(self, box, min_size):
-        self.box_in_min_sizes = box / min_size
-
-    def detect(self, pixels, min_size, *_, **__):
-        return mien.Detections(self.box_in_min_sizes * min_size, np.ones(1, "f4"), np.zeros(1, "f4"))
-
-
 def run_reduction(step=1):
     """The worst case: each face is enlarged to the very smallest size that allows the reduction."""
     data = mien.read_dataset(DATA / "landmarks/train_68.json")[::step]
+    model = mien.Landmarker.load()
     title = f"Landmark error on {len(data)} enlarged training faces, % of the eyes' span"
     table(title, "Face width", "Reduction", "Decoded in full", "Reduced", "Cost")
     with tempfile.TemporaryDirectory() as folder:
         for factor, width in sorted(MIN_SIZE_FOR_REDUCTION.items()):
-            full, reduced = np.mean(
-                [both_errors(each, width, Path(folder, "a.jpg")) for each in data], axis=0
-            )
+            errors = [both_errors(model, each, width, factor, Path(folder, "a.jpg")) for each in data]
+            full, reduced = np.mean(errors, axis=0)
             row(width, factor, f"{full:.3f}", f"{reduced:.3f}", f"{reduced / full - 1:+.1%}")
 
 
-def both_errors(labelled, face_width, path):
+def both_errors(model, labelled, face_width, factor, path):
+    """Fit the full and the reduced decoding from the same box."""
     picture = Image.open(labelled.image).convert("RGB")
     size = np.rint(np.multiply(picture.size, face_width / labelled.boxes[0, 2])).astype(int)
     picture.resize(tuple(size), Image.Resampling.BICUBIC).save(path, quality=90)
     scale = size / picture.size
     truth, box = (labelled.points[0] + 0.5) * scale - 0.5, np.float32(labelled.boxes * np.tile(scale, 2))
-    finder = Finder.of(min_size=face_width)._replace(detector=KnownFace(box, face_width), box_style=None)
-    fits = [finder.find(image, 1).points[0] for image in (Image.open(path), path)]
+    reduced = model.fit(read_reduced(path, factor, allow_grey=True).pixels, box / factor)[0]
+    fits = [model.fit(path, box)[0], (reduced + 0.5) * factor - 0.5]
     return point_error(fits, truth)
 
 

@@ -17,10 +17,10 @@ from common.data import DATA, DLIB_68, FRONTAL_FACE, HAAR, LBP, dlib_rectangle, 
 from common.tables import row, run_sections, table
 from common.timing import milliseconds, on_each_target
 from mien import _engine
+from mien._base.model import bundled_path
 from mien.compat import cv2 as mien_cv2
 from mien.evaluation.matching import iou
 from mien.landmarks.boxes import move_boxes, restyle
-from mien.landmarks.landmarker import BUNDLED
 
 HEADLINE = [
     FRONTAL_FACE,
@@ -117,7 +117,7 @@ def run_landmarks():
         mien.Landmarker.load(DLIB_68).compact().save(converted)
         compare_landmarker("converted", converted, faces, theirs)
     given = [face._replace(box=face.given_box) for face in faces]
-    compare_landmarker("bundled, from the given boxes", BUNDLED, given, theirs)
+    compare_landmarker("bundled, from the given boxes", bundled_path("face_68"), given, theirs)
 
 
 def run_boxes():

@@ -18,6 +18,7 @@ from common.data import DATA, DLIB_68, FRONTAL_FACE, dlib_rectangle, photos
 from common.tables import row, run_sections, table
 from common.timing import MIEN, measure, milliseconds, on_each_target, output_of
 from mien import _engine
+from mien._base.model import bundled_path
 from mien.compat import cv2 as mien_cv2
 from mien.compat import dlib as mien_dlib
 from mien.evaluation.matching import match_detections
@@ -77,7 +78,7 @@ def sizes(folder):
         cv2.imwrite(str(path), image)
         theirs = timed(peer.detectMultiScale, image, brief=True) if image.size <= MOST_PEER_PIXELS else np.nan
         detect = partial(timed, partial(bundled.detect, threads=1), image, brief=True)
-        times = [theirs, *on_each_target(detect), in_cpp("bench_scan", mien.detection.detector.BUNDLED, path)]
+        times = [theirs, *on_each_target(detect), in_cpp("bench_scan", bundled_path("face"), path)]
         times += [
             timed(bundled.detect, image),
             timed(partial(mien.find_faces, threads=1), np.dstack([image] * 3), brief=True),

@@ -14,7 +14,6 @@ import mien
 from common.data import DATA, FRONTAL_FACE
 from common.frontal_faces import face_data
 from common.tables import row, table
-from mien.detection.feature_pictures import draw_features
 from mien.evaluation.matching import match_detections
 from mien.imaging.images import as_pixels
 
@@ -71,7 +70,7 @@ def single_classifier(folder, faces, backgrounds):
     print(
         f"\n200 features: 95% of {positives} faces at a false positive rate of {at_95:.2g} in {len(others)}"
     )
-    draw_features(model, 2).save(folder / "vj-first-features.png")
+    model.draw_features(2).save(folder / "vj-first-features.png")
 
 
 def compare_on_mit_cmu(name, detector):

@@ -12,7 +12,6 @@ from mien.imaging.images import ImageLike, Pixels, as_pixels
 
 type Rect = tuple[int, int, int, int]
 
-RECTS_PER_FEATURE = 3
 MAX_FEATURES = 2_000_000
 _LEAST_SIDE, _MOST_SIDE = 3, 256
 # About this share of a pattern's upright places and sizes also fit when it is tilted.
@@ -170,7 +169,7 @@ def enumerate_features(window: tuple[int, int], kind: str = "haar") -> Features:
 
 def _weights(pattern: _Pattern) -> NDArray[np.float32]:
     """The whole grid counts against the marked cells, so that a flat patch has the value 0."""
-    weights = np.zeros(RECTS_PER_FEATURE, np.float32)
+    weights = np.zeros(_engine.RECTS_PER_FEATURE, np.float32)
     weights[0] = -1
     weights[1 : 1 + len(pattern.marked)] = pattern.across * pattern.down / len(pattern.marked)
     return weights
@@ -186,7 +185,7 @@ def _placements(pattern: _Pattern, window: tuple[int, int], step: int) -> NDArra
     left, bottom = x - tilted * height * down, y + height * down + tilted * width * across
     fits = (left >= 0) & (x + width * across <= window_width) & (bottom <= window_height)
     height, width, y, x = (np.broadcast_to(each, fits.shape)[fits] for each in (height, width, y, x))
-    rects = np.zeros((len(x), RECTS_PER_FEATURE, 4), np.int32)
+    rects = np.zeros((len(x), _engine.RECTS_PER_FEATURE, 4), np.int32)
     rects[:, 0] = np.column_stack([x, y, width * across, height * down] if marked else [x, y, width, height])
     for slot, (column, row) in enumerate(marked, 1):
         along, below = column * width, row * height
