@@ -12,7 +12,7 @@ lazy import PIL.Image
 from mien._base.extras import MissingExtraError
 from mien.cli.messages import report, show_warning
 lazy from mien.cli.commands import app
-lazy from mien.imaging.images import MAX_PIXELS
+lazy from mien.imaging.arrays import MAX_PIXELS
 
 __all__ = ["app", "main"]
 

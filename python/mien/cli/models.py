@@ -2,22 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-import numpy as np
 import typer
 
 from mien._base.files import replacing
-from mien._base.model import Arrays, kind_of, naming, read_container
+from mien._base.model import load_model
 from mien.cli.outputs import check_not_input
-from mien.detection import classic as stages
-from mien.detection.detector import BUNDLED as BUNDLED_DETECTOR
-from mien.detection.detector import SHAPE_COLUMNS, Detector
-from mien.landmarks import forests
-from mien.landmarks.landmarker import BUNDLED as BUNDLED_LANDMARKER
+from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
 from mien.landmarks.leaf_codes import DEFAULT_LEAF_BYTES
-lazy from mien.detection.feature_pictures import draw_features
 
 ModelPath = Annotated[
     Path,
@@ -59,7 +53,7 @@ def inspect(
         _draw_features(
             model, draw if draw.suffix and not draw.is_dir() else draw / f"{source.stem}-features.png", source
         )
-    facts = _detector_facts(model) if isinstance(model, Detector) else _landmarker_facts(model)
+    facts = model.describe() if isinstance(model, Detector) else _landmarker_facts(model)
     facts["size as .mien"] = _size(model.nbytes)
     for key, value in model.card.items():
         if value is not None and key not in ("point_names", "stages"):
@@ -74,15 +68,11 @@ def _draw_features(model: Detector | Landmarker, picture: Path, source: Path) ->
         raise ValueError(f"{source}: --draw shows a cascade's features, and this is a landmark model")
     check_not_input(picture, source)
     with replacing(picture) as scratch:
-        draw_features(model).save(scratch)
+        model.draw_features().save(scratch)
 
 
 def _load_any(path: Path) -> Detector | Landmarker:
-    if not path.exists():
-        path = {each.stem: each for each in (BUNDLED_DETECTOR, BUNDLED_LANDMARKER)}.get(str(path), path)
-    with naming(path):
-        container = read_container(path)
-        return Landmarker(container) if kind_of(container) == forests.KIND else Detector(container)
+    return cast(Detector | Landmarker, load_model(path, Detector, Landmarker))
 
 
 def _size(count: int) -> str:
@@ -91,39 +81,6 @@ def _size(count: int) -> str:
 
 def _span(values: Any) -> str:
     return " to ".join(map(str, sorted({min(values, default=0), max(values, default=0)})))
-
-
-def _detector_facts(detector: Detector) -> dict[str, str]:
-    return {
-        "kind": "detector",
-        "window": "{}x{}".format(*detector.window),
-        **(_soft_facts if detector.is_soft else _classic_facts)(detector.arrays),
-        "min score": f"{detector.min_score:g}",
-    }
-
-
-def _soft_facts(arrays: Arrays) -> dict[str, str]:
-    columns, rows, judging, moving, looks, sides = arrays["stage_shapes"].reshape(-1, SHAPE_COLUMNS).T
-    return {
-        "stages": f"{len(rows)}, of a soft cascade",
-        "cells": " ".join(map("{}x{}".format, columns, rows, strict=False)),
-        "judging ferns": " ".join(map(str, judging)),
-        "moving ferns": " ".join(map(str, moving)),
-        "looks": " ".join(map(str, looks)),
-        "sides": " ".join(map(str, sides)),
-    }
-
-
-def _classic_facts(arrays: Arrays) -> dict[str, str]:
-    tilted = int(arrays["features"].reshape(-1, 4 * stages.RECTS_PER_FEATURE + 1)[:, -1].sum())
-    feature_type = ("Haar", "LBP")[int(arrays["feature_type"][0])]
-    return {
-        "features": f"{len(np.unique(arrays['nodes'][2::3]))} {feature_type}"
-        + (f", {tilted} tilted" if tilted else ""),
-        "stages": str(len(arrays["stage_sizes"])),
-        "trees": f"{len(arrays['tree_sizes'])}, of {_span(arrays['tree_sizes'])} node(s)",
-        "trees per stage": " ".join(map(str, arrays["stage_sizes"])),
-    }
 
 
 def _landmarker_facts(landmarker: Landmarker) -> dict[str, str]:

@@ -68,7 +68,7 @@ def landmarks(
     _train_and_save(train, Landmarker, "dlib", output, resume)
 
 
-@with_settings(cascade_settings.SoftSettings, cascade_settings.Settings)
+@with_settings(cascade_settings.SoftSettings, cascade_settings.ClassicSettings)
 def detector(
     source: Source,
     output: Annotated[
