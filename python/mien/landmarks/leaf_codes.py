@@ -1,5 +1,6 @@
 """Leaves as 4-bit codes along a level's principal directions. cpp/include/mien/shape/model.hpp has the layout."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,20 @@ from mien.landmarks.forests import Level
 
 DEFAULT_LEAF_BYTES = 56
 MAX_DECODED_BYTES = 2**31
-_MIDDLE = 7.5
+# A code runs from 0 to 15, and stands for its distance from the middle.
+_LARGEST_CODE, _MIDDLE = 15, 7.5
+# Each 16-bit word holds four codes, at these bits.
 _SHIFTS = np.array([0, 4, 8, 12], np.uint16)[:, None]
+_CODES_PER_WORD = len(_SHIFTS)
+# The size of a coded leaf is a multiple of this many bytes.
+LEAF_BYTE_STEP = 16
+# Directions are stored as 16-bit vectors of this length.
 _UNIT_LENGTH = 32767
+# A multiplier must fit 16 bits. The engine adds up codes times multipliers in 32 bits, of which codes take 8.
+_MOST_MULTIPLIER, _MOST_MULTIPLIER_SUM = 32000, 2**23
+# Dividing each direction by this power of its spread gives the weak ones some of a code's range, and leaves the
+# strong ones most of it.
+_EVENING = 0.7
 
 
 def check_leaf_bytes(leaf_bytes: int) -> None:
@@ -36,9 +48,10 @@ def check_decodable(levels: Sequence[Level]) -> None:
 def encode_levels(levels: Sequence[Level], leaf_bytes: int) -> list[Level]:
     """Code the leaves in at most ``leaf_bytes`` each, on average."""
     check_leaf_bytes(leaf_bytes)
-    # Sizes go in steps of 16. Early levels gain most from the larger one.
-    larger = len(levels) * (leaf_bytes % 16) // 16
-    sizes = [leaf_bytes // 16 * 16 + 16 * (index < larger) for index in range(len(levels))]
+    # An average between two possible sizes is a mix of both. The early levels gain most from the larger one.
+    steps, rest = divmod(leaf_bytes, LEAF_BYTE_STEP)
+    larger = len(levels) * rest // LEAF_BYTE_STEP
+    sizes = [LEAF_BYTE_STEP * (steps + (index < larger)) for index in range(len(levels))]
     check_decodable([level for level, size in zip(levels, sizes, strict=True) if level.code_bytes > size])
     return [encode(level, size) for level, size in zip(levels, sizes, strict=True)]
 
@@ -50,16 +63,17 @@ def encode(level: Level, leaf_bytes: int) -> Level:
     # Every tree contributes one leaf, so what a tree's leaves share can move into one constant.
     centres = np.median(leaves, axis=1, keepdims=True)
     rows = (leaves - centres).reshape(-1, leaves.shape[2])
-    words = min(leaf_bytes, 16 * -(-(rows.shape[1] + 4) // 32)) // 2
-    directions = _principal_directions(rows, 4 * (words - 1))
+    # A code for each coordinate and a word for the multiplier is all that a leaf can use.
+    useful_bytes = LEAF_BYTE_STEP * math.ceil((rows.shape[1] / 2 + 2) / LEAF_BYTE_STEP)
+    words = min(leaf_bytes, useful_bytes) // 2
+    directions = _principal_directions(rows, _CODES_PER_WORD * (words - 1))
     coefficients = rows @ directions.T
-    # Halfway to equal spreads: weak directions keep some bits, strong ones keep most.
-    spreads = np.abs(coefficients).mean(axis=0) ** 0.7
+    spreads = np.abs(coefficients).mean(axis=0) ** _EVENING
     spreads = np.maximum(spreads, spreads.max() * 1e-3 + 1e-12)
     scaled = coefficients / spreads
     steps = _best_steps(scaled)
-    # The engine adds 8 bits of codes x multipliers in 32 bits.
-    unit = max(steps.max() / 32000, steps.reshape(len(leaves), -1).max(axis=1).sum() / 2**23, 1e-20)
+    largest_sum = steps.reshape(len(leaves), -1).max(axis=1).sum()
+    unit = max(steps.max() / _MOST_MULTIPLIER, largest_sum / _MOST_MULTIPLIER_SUM, 1e-20)
     multipliers = np.rint(steps / unit)
     codes = _round(scaled, multipliers * unit).astype(np.uint16)
     packed = np.bitwise_or.reduce(_by_word(codes, words) << _SHIFTS, axis=1)
@@ -82,14 +96,14 @@ def decode(level: Level) -> NDArray[np.float32]:
         level.codes is None or level.scales is None or level.directions is None or level.constants is None
     )
     packed = level.codes.view(np.uint16)
-    codes = (packed[:, :, None] >> _SHIFTS & 15).reshape(*packed.shape[:2], len(level.scales))
+    codes = (packed[:, :, None] >> _SHIFTS & _LARGEST_CODE).reshape(*packed.shape[:2], len(level.scales))
     coefficients = (codes - _MIDDLE) * packed[..., -1:].view(np.int16) * level.scales
     directions = level.directions.swapaxes(1, 2).reshape(len(level.scales), -1) / _UNIT_LENGTH
     return np.asarray(coefficients @ directions + level.constants / max(len(packed), 1), np.float32)
 
 
 def _principal_directions(rows: NDArray[Any], count: int) -> NDArray[Any]:
-    # The longest leaves are the ones that few samples reach, so they get no more say than the rest.
+    # The longest leaves are the ones that few samples reach, so they are shortened to count no more than the rest.
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     evened = rows / np.maximum(lengths, np.median(lengths) + 1e-30)
     if len(evened) < evened.shape[1]:
@@ -98,7 +112,7 @@ def _principal_directions(rows: NDArray[Any], count: int) -> NDArray[Any]:
 
 
 def _round(values: NDArray[Any], steps: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(np.rint(values / np.maximum(steps, 1e-30) + _MIDDLE).clip(0, 15))
+    return np.asarray(np.rint(values / np.maximum(steps, 1e-30) + _MIDDLE).clip(0, _LARGEST_CODE))
 
 
 def _best_steps(values: NDArray[Any]) -> NDArray[Any]:
@@ -111,6 +125,6 @@ def _best_steps(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _by_word(columns: NDArray[Any], words: int) -> NDArray[Any]:
-    """Deal (N, directions) into (N, 4, words), leaving the last word zero for the multiplier."""
-    padded = np.pad(columns, ((0, 0), (0, 4 * words - columns.shape[1])))
-    return np.ascontiguousarray(padded.reshape(-1, words, 4).swapaxes(1, 2))
+    """Rearrange (N, directions) into (N, 4, words), leaving the last word zero for the multiplier."""
+    padded = np.pad(columns, ((0, 0), (0, _CODES_PER_WORD * words - columns.shape[1])))
+    return np.ascontiguousarray(padded.reshape(-1, words, _CODES_PER_WORD).swapaxes(1, 2))

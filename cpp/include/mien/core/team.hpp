@@ -35,6 +35,9 @@ class Team {
   }
 
  private:
+  static constexpr int kYieldsBeforeSleep = 2000;
+
+  /// Sends the helpers home when the leader returns or throws.
   struct Dismissal {
     Team& team;
     ~Dismissal() { team.dismissed_ = true; }
@@ -52,7 +55,7 @@ class Team {
 
   void help() {
     for (int idle = 0; !dismissed_; idle = run_one() ? 0 : idle + 1) {
-      if (idle > 2000) {
+      if (idle > kYieldsBeforeSleep) {
         std::this_thread::sleep_for(std::chrono::microseconds(100));
       } else if (idle) {
         std::this_thread::yield();

@@ -105,8 +105,12 @@ class DlibReader {
 
   float real() {
     const int64_t mantissa = integer(), exponent = integer();
-    if (exponent >= 32000) return exponent == 32000 ? INFINITY : exponent == 32001 ? -INFINITY : NAN;
-    // Quicker than ldexp. Beyond these exponents a float is 0 or infinite anyway.
+    // dlib marks the values that are not finite with these exponents, and the next one.
+    constexpr int kInfinity = 32000, kMinusInfinity = 32001;
+    if (exponent >= kInfinity)
+      return exponent == kInfinity ? INFINITY : exponent == kMinusInfinity ? -INFINITY : NAN;
+    // Building the power of two from its bits is quicker than ldexp. Beyond 2^300 a float is 0 or infinite
+    // anyway.
     const uint64_t bits = static_cast<uint64_t>(std::clamp<int64_t>(exponent, -300, 300) + 1023) << 52;
     double power;
     std::memcpy(&power, &bits, sizeof(power));

@@ -24,10 +24,10 @@ inline float median(float* values, int count) {
   return (values[count / 2] + values[(count - 1) / 2]) / 2;
 }
 
-/// The levels between them read most cache lines of a small box, and would each wait for a few.
-/// Always inlined, because GCC drops a call that only prefetches.
+/// A fit reads most cache lines of a small box, a few in each level. Asking for all at once saves each level
+/// the wait. This is always inlined, because GCC drops a call that only prefetches.
 MIEN_INLINE void prefetch_box(const ImageView& image, Box box) {
-  constexpr double kMostLines = 1500;
+  constexpr int kLineBytes = 64, kMostLines = 1500;
   const auto within = [](double value, int side) {
     return static_cast<int>(std::clamp(value, 0.0, side - 1.0));
   };
@@ -35,9 +35,9 @@ MIEN_INLINE void prefetch_box(const ImageView& image, Box box) {
             right = within(box.x + box.width * 17 / 16, image.width);
   const int top = within(box.y, image.height), bottom = within(box.y + box.height * 17 / 16, image.height);
   const ptrdiff_t bytes = (right - left) * image.bytes_per_pixel;
-  if (bytes < 0 || (bottom - top) * (bytes / 64.0 + 1) > kMostLines) return;
+  if (bytes < 0 || (bottom - top) * (1.0 * bytes / kLineBytes + 1) > kMostLines) return;
   for (int y = top; y <= bottom; ++y) {
-    for (ptrdiff_t at = 0; at < bytes + 64; at += 64)
+    for (ptrdiff_t at = 0; at < bytes + kLineBytes; at += kLineBytes)
       __builtin_prefetch(image.at(left, y) + std::min(at, bytes), 0, 2);
   }
 }
@@ -75,8 +75,9 @@ inline std::vector<double> fit(const ShapeModel& model, const ImageView& image, 
     check_argument(std::isfinite(options.initial[i]), "the initial points of box ", i / model.mean.size(),
                    " are not finite");
   }
+  constexpr double kFitsWorthAThread = 3;
   const auto fit_boxes = MIEN_DISPATCH(fit_boxes);
-  share_tasks(boxes.size(), threads_for(1.0 * boxes.size() * starts, 3, options.threads),
+  share_tasks(boxes.size(), threads_for(1.0 * boxes.size() * starts, kFitsWorthAThread, options.threads),
               [&](TaskQueue& queue) { fit_boxes(model, image, boxes, options, queue, points.data()); });
   return points;
 }

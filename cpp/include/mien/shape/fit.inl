@@ -4,7 +4,6 @@ class Fitter {
   explicit Fitter(const ShapeModel& model)
       : model_(model),
         coordinates_(static_cast<int>(model.mean.size())),
-
         sampler_(model.sampling),
         shape_(coordinates_),
         update_(coordinates_) {}
@@ -24,8 +23,8 @@ class Fitter {
   void advance(const Forest& level, const uint8_t* pixels, Turn turn, float* shape) {
     forest_.walk(level, coordinates_, pixels);
     if (!level.coded.bytes && !model_.rotates_leaves) {
-      return forest_.add_leaves(level, coordinates_,
-                                shape);  // Straight onto the shape, so that it rounds as in dlib.
+      // The leaves go straight onto the shape, so that the sums round as they do in dlib.
+      return forest_.add_leaves(level, coordinates_, shape);
     }
     float* update = update_.data();
     if (level.coded.bytes) {
@@ -42,7 +41,6 @@ class Fitter {
 
   const ShapeModel& model_;
   const int coordinates_;
-
   Sampler sampler_;
   ForestRun forest_;
   Buffer<float> shape_, update_;

@@ -1,5 +1,5 @@
 /// Walks one forest for one shape, and adds up the leaves that it reaches.
-/// Outputs need a vector of room after them, whose lanes collect rubbish.
+/// Outputs need a vector of room after them, because whole vectors are written.
 class ForestRun {
  public:
   ForestRun() {}  // Written out because GCC compiles an implicit one for the wrong target.
@@ -63,12 +63,15 @@ class ForestRun {
   }
 
  private:
+  /// Whole leaves are prefetched this many trees ahead.
   static constexpr int kLookAhead = 12;
+  /// The lengths of the vector of coefficients and of a direction, once they are 16-bit integers.
+  static constexpr float kRoundedLength = 32000, kDirectionLength = 32767;
 
-  /// One vector of each leaf, two trees at a time, which is what multiply_pairs adds.
+  /// Sums code times multiplier over the trees, for one vector of each leaf's bytes. It takes two trees at a
+  /// time, because multiply_pairs adds two products.
   void add_codes(const Forest& level, int first_byte, uint32_t multiplier_total) {
     U32 sums[2][4] = {};
-
     const char* const* reached = reached_.data();
     const int16_t* multipliers = multipliers_.data();
     for (int tree = 0; tree < level.trees; tree += 2) {
@@ -77,7 +80,8 @@ class ForestRun {
 #pragma GCC unroll 2
       for (int half = 0; half < 2; ++half) {
         const U16 words = half ? zip<1>(a, b) : zip<0>(a, b);
-        // The two middle codes stay entangled with the ones below them until the end.
+        // Isolating a middle code would take a shift and a mask. It is summed together with its neighbour
+        // instead, and the neighbour's own sum is subtracted once, after the loop.
         sums[half][0] += U32(multiply_pairs(I16(words & 15), pair));
         sums[half][1] += U32(multiply_pairs(I16(words & 255), pair));
         sums[half][2] += U32(multiply_pairs(I16(words >> 8), pair));
@@ -111,12 +115,13 @@ class ForestRun {
       squares += scaled * scaled;
     }
     const float length = std::sqrt(squares[0] + squares[1] + squares[2] + squares[3]) + 1e-15f,
-                stretch = 32000 / length;
+                stretch = kRoundedLength / length;
     int16_t* rounded = rounded_.data();
     for (int i = 0; i < count; ++i) rounded[i] = static_cast<int16_t>(coefficients[i] * stretch);
-    return length / (32000.0f * 32767);
+    return length / (kRoundedLength * kDirectionLength);
   }
 
+  /// Turns the coefficients back into some vectors of coordinates, from `first` on.
   template <int Vectors>
   void expand(const Codebook& book, int coordinates, int first, float unit, float* update) const {
     const int16_t* row = book.directions + 2 * first;

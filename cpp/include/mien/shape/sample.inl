@@ -31,10 +31,10 @@ class Sampler {
     for (size_t i = 0; i < count; ++i) anchored[i] = load<uint64_t>(shape + 2 * ptrdiff_t{anchors[i]});
     const bool inside =
         sampling_.precise ? locate<F64>(image, square, turn, pool) : locate<F32>(image, square, turn, pool);
-    const bool near =
+    const bool offsets_fit =
         std::abs(image.bytes_per_row) * image.height + std::abs(image.bytes_per_pixel) * image.width <=
         INT32_MAX;
-    if (!inside || !near) {
+    if (!inside || !offsets_fit) {
       fetch_with_care(image, count);
     } else if (image.bytes_per_channel) {
       fetch<true>(image, count);
@@ -97,6 +97,7 @@ class Sampler {
       pixels[i] = Colour ? grey(image.pixels + places[i], image.bytes_per_channel) : image.pixels[places[i]];
   }
 
+  /// For any pixels. Those off the image read as 0.
   void fetch_with_care(const ImageView image, size_t count) const {
     const GreyWeights grey(sampling_.grey);
     const int32_t* places = places_.data();
@@ -124,10 +125,12 @@ class Sampler {
     const float mean = static_cast<float>(sum) / count,
                 variance = static_cast<float>(square) / count - mean * mean;
     // The floor on the variance keeps noise from being blown up, and the products inside 16 bits.
-    const int16_t gain = static_cast<int16_t>(48 * 16 / std::sqrt(std::max(variance, 0.0f) + 40)),
+    constexpr int kDeviation = 48, kLeastVariance = 40, kGainBits = 4;
+    const int16_t gain = static_cast<int16_t>((kDeviation << kGainBits) /
+                                              std::sqrt(std::max(variance, 0.0f) + kLeastVariance)),
                   centre = static_cast<int16_t>(mean);
     for (size_t i = 0; i < count; i += kLanes16) {
-      I16 values = (((I16(load_widened(pixels + i)) - centre) * gain) >> 4) + 128;
+      I16 values = (((I16(load_widened(pixels + i)) - centre) * gain) >> kGainBits) + 128;
       values = values < 0 ? I16{} : values;
       values = values > 255 ? splat<I16>(255) : values;
       store(pixels + i, __builtin_convertvector(values, HalfU8));

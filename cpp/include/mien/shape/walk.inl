@@ -1,7 +1,8 @@
 /// Takes some trees of a forest down to their leaves, a tree to a lane and a depth at a time.
 class TreeWalk {
  public:
-  /// Each depth waits for the last, so several vectors go side by side.
+  /// A step down a tree depends on the step before it, so several vectors of trees are walked together to
+  /// keep the processor busy.
   static constexpr int kTrees = 128;
 
   /// `pixels` must be readable up to a multiple of kPageBytes.

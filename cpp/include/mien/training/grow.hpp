@@ -39,7 +39,7 @@ struct GrowJob {
   int sketch_width;
   float* sketch;  ///< [samples][sketch_width]: weighted residuals, and last the weight. Is updated.
   const SplitCandidate* proposals;  ///< [trees][depth][candidates]
-  const uint8_t* searched;          ///< [trees][blocks]: whether a block of samples has a say in the splits.
+  const uint8_t* searched;          ///< [trees][blocks]: whether splits are scored on this block of samples.
   LeafRule rule;
   bool ferns;  ///< One split for all nodes of a depth.
   /// For ferns with correlation-based selection, which take only a threshold from their one proposal.
@@ -59,7 +59,8 @@ namespace mien {
 
 inline void grow_trees(const GrowJob& job, int threads) {
   const auto grow = MIEN_DISPATCH(grow_forest);
-  Team::gather(threads_for(static_cast<double>(job.samples), 2000, threads),
+  constexpr double kSamplesWorthAThread = 2000;
+  Team::gather(threads_for(static_cast<double>(job.samples), kSamplesWorthAThread, threads),
                [&](Team& team) { grow(job, team); });
 }
 

@@ -1,3 +1,4 @@
+/// For a vector of samples from `sample` on: -1 for each that goes left, and 0 for the others.
 MIEN_INLINE I16 goes_left(const GrowJob& job, SplitCandidate split, size_t sample) {
   const uint8_t* column = job.pixels + sample;
   return I16(load_widened(column + split.first * job.samples) -
@@ -30,7 +31,7 @@ class ForestGrower {
         team_(team),
         width_(job.sketch_width),
         blocks_(job.samples / kSampleBlock),
-        parts_(std::min<size_t>(blocks_, 8)),
+        parts_(std::min(blocks_, kMostParts)),
         leaf_floats_(width_ << job.depth),
         places_(job.samples),
         histograms_(size_t{1} * ceil_div(job.candidates, bits_at(job.depth - 1)) * kBins * width_),
@@ -62,6 +63,7 @@ class ForestGrower {
 
  private:
   static constexpr int kBins = 256;
+  static constexpr size_t kMostParts = 8;
 
   /// How many candidates share a histogram, which has to stay in the first-level cache.
   static int bits_at(int depth) { return std::min(5, 8 - depth); }
@@ -74,6 +76,7 @@ class ForestGrower {
     });
   }
 
+  /// Picks the best of the proposals for each node of one depth.
   void choose(int tree, int depth, const SplitCandidate* proposals) {
     const int bits = bits_at(depth), nodes = 1 << depth, count = job_.candidates;
     team_.for_each(ceil_div(count, bits), [&](size_t group) {
@@ -90,6 +93,8 @@ class ForestGrower {
     }
   }
 
+  /// Scores `bits` candidates at once. A sample's bin is its node, followed by a bit for each candidate's
+  /// answer.
   void score_group(int tree, int nodes, const SplitCandidate* proposals, int first, int bits,
                    float* histogram) {
     std::fill_n(histogram, (nodes << bits) * width_, 0.0f);
@@ -154,6 +159,7 @@ class ForestGrower {
     });
     const double mean =
         std::accumulate(projected.begin(), projected.end(), 0.0) / static_cast<double>(job_.samples);
+    // The targets are scaled to fill 16 bits, so that their products with pixels are sums of integers.
     double reach = 1e-30;
     for (float value : projected) reach = std::max(reach, std::fabs(value - mean));
     for (size_t i = 0; i < job_.samples; ++i)

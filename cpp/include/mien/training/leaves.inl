@@ -52,7 +52,8 @@ inline void fit_leaf_chunk(const LeafJob& job, int first) {
                           job.reached + summed * per_tree, sums.data(), weight_sums.data(), counts.data());
   };
 
-  // One sweep both takes a tree's step and sums for the next tree.
+  // One sweep both takes a tree's step and sums for the next tree. `owed` is the tree whose step has not been
+  // taken yet, or -1.
   int owed = -1;
   for (int tree = 0; tree < job.trees; ++tree) {
     sweep(std::exchange(owed, -1), tree);

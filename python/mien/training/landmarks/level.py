@@ -1,5 +1,6 @@
 """Growing one level of the cascade."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import repeat
 
@@ -15,7 +16,7 @@ from mien.landmarks.leaf_codes import encode
 from mien.training.landmarks.samples import Samples, as_complex
 from mien.training.landmarks.settings import Settings
 
-# The sketch follows the residuals, or moves to another part of the shape, with each batch of trees.
+# Trees are grown in batches. Each batch gets a new sketch of the residuals, and with focus another part of the shape.
 _BATCH, _FOCUSED_BATCH = 100, 16
 # With focus, from the first level to the last, in sizes of the shape: how far pixels lie from their points, and how
 # large a part a batch of trees attends to.
@@ -24,6 +25,10 @@ _PART_RADIUS = (0.4, 0.12)
 # With focus, the strongest directions of the residuals (points sliding along an outline, which no pixel can tell)
 # count a little less.
 _WHITENING = 0.15
+# A point with a smaller share in a batch's part of the shape is left out of its sketch.
+_LEAST_SHARE = 0.02
+# A mean shape with a smaller extent, such as a single point, is given the usual size instead.
+_LEAST_EXTENT, _USUAL_SIZE = 0.05, 0.5
 _ROWS_FOR_STATISTICS = 8000
 _UNIFORM_REACH = 64
 # Thresholds nearer to zero than a sample's own difference split more evenly.
@@ -32,7 +37,7 @@ _LEAST_SEARCHED_BLOCKS = 16
 
 
 class LevelGrower:
-    """``blank`` is a model without levels: it has the mean shape and the way of reading images."""
+    """Grows one level. ``blank`` is a model without levels: it has the mean shape and the way of reading images."""
 
     def __init__(
         self,
@@ -45,7 +50,7 @@ class LevelGrower:
     ) -> None:
         self.settings, self.random, self.threads, self.mean = settings, random, threads, blank.mean_shape
         extent = np.ptp(self.mean, axis=0).max()
-        self.size = extent if extent > 0.05 else 0.5
+        self.size = extent if extent > _LEAST_EXTENT else _USUAL_SIZE
         self.spread, self.radius = (
             self.size * np.geomspace(*ends, settings.levels)[index] for ends in (_PIXEL_SPREAD, _PART_RADIUS)
         )
@@ -62,7 +67,7 @@ class LevelGrower:
         self.weights = None if samples.weights is None else np.repeat(samples.weights, 2, axis=1)
         if settings.search_share < 1:
             self._shuffle()
-        self.some = slice(0, len(residuals), -(-len(residuals) // _ROWS_FOR_STATISTICS))
+        self.statistics_rows = slice(0, len(residuals), math.ceil(len(residuals) / _ROWS_FOR_STATISTICS))
 
     def grow(self, on_trees: Callable[[int], None]) -> Level:
         """``on_trees`` hears how many trees are done."""
@@ -72,12 +77,14 @@ class LevelGrower:
         self.residuals -= start
         rule = settings.shrinkage, settings.ridge, settings.averaged
         covariance = (
-            np.cov(self.pixels[:, self.some]).astype(np.float32) if settings.method == "correlation" else None
+            np.cov(self.pixels[:, self.statistics_rows]).astype(np.float32)
+            if settings.method == "correlation"
+            else None
         )
         pair_odds = self._pair_odds()
         leaves = np.zeros((settings.trees, 2**settings.depth, self.residuals.shape[1]), np.float32)
         splits = []
-        batch = -(-(_FOCUSED_BATCH if settings.focus else _BATCH) // settings.averaged) * settings.averaged
+        batch = _round_up(_FOCUSED_BATCH if settings.focus else _BATCH, settings.averaged)
         for first, (point_shares, pixel_shares) in zip(
             range(0, settings.trees, batch), self._parts(), strict=False
         ):
@@ -107,7 +114,7 @@ class LevelGrower:
         return encode(level, settings.leaf_bytes) if settings.leaf_bytes else level
 
     def _shuffle(self) -> None:
-        """Samples come image by image, and a split judged on a few whole images generalises worse."""
+        """Samples come image by image, and a split that is scored on a few whole images generalises worse."""
         order = self.random.permutation(len(self.residuals))
         self.pixels[:, : len(order)] = self.pixels.take(order, axis=1)
         self.residuals = self.residuals[order]
@@ -180,12 +187,12 @@ class LevelGrower:
     def _sketch(self, point_shares: NDArray[np.floating]) -> Floats:
         """Project the weighted residuals on their principal directions. The last column is the sample's weight."""
         weighted, shares = self._weighted_residuals(), np.repeat(point_shares, 2).astype(np.float32)
-        used = np.flatnonzero(shares > 0.02)
-        some = weighted[self.some][:, used] * shares[used]
+        used = np.flatnonzero(shares > _LEAST_SHARE)
+        some = weighted[self.statistics_rows][:, used] * shares[used]
         strengths, vectors = (
             each[..., ::-1][..., : self.settings.sketch] for each in np.linalg.eigh(some.T @ some)
         )
-        width = -(-(len(strengths) + 1) // _engine.SKETCH_STEP) * _engine.SKETCH_STEP
+        width = _round_up(len(strengths) + 1, _engine.SKETCH_STEP)
         whitening = (np.maximum(strengths / (strengths[0] + 1e-30), 1e-6)) ** (
             -_WHITENING * self.settings.focus
         )
@@ -195,6 +202,10 @@ class LevelGrower:
         np.matmul(weighted, projection, out=sketch[: len(weighted)])
         sketch[: len(weighted), -1] = 1 if self.weights is None else self.weights @ (shares / shares.sum())
         return sketch
+
+
+def _round_up(count: int, multiple: int) -> int:
+    return math.ceil(count / multiple) * multiple
 
 
 def _distances(first: Floats, second: Floats) -> Floats:

@@ -11,6 +11,7 @@ from mien.formats.dataset import Dataset, Floats, LabelledImage
 from mien.imaging.images import Pixels, as_pixels
 from mien.training.run import Run
 
+# A crop reaches this many box sizes beyond the box and the points.
 _MARGIN = 0.4
 # Crops are thinned to share this many pixels, but never to a side below the least.
 _PIXEL_BUDGET = 600e6
@@ -20,10 +21,10 @@ _LEAST_SIDE = 320
 @dataclass(frozen=True)
 class Objects:
     crops: list[Pixels]
-    frames: NDArray[np.float64]  # (N, 4): the origin and extent of unit coordinates in the crop
+    squares: NDArray[np.float64]  # (N, 4): x, y, width and height of the unit square in the crop
     shapes: Floats  # (N, P, 2) in unit coordinates, 0 where missing
     weights: Floats  # (N, P)
-    sizes: NDArray[np.float64]  # (N, 2): the extent of unit coordinates in the photo
+    sizes: NDArray[np.float64]  # (N, 2): the unit square's width and height in the photo
 
     @classmethod
     def from_rows(cls, rows: list[tuple[Any, ...]]) -> Objects:
@@ -33,20 +34,28 @@ class Objects:
     def __len__(self) -> int:
         return len(self.crops)
 
+    @property
+    def mirrored(self) -> NDArray[np.bool_]:
+        """A mirror image has a square of negative width."""
+        return self.squares[:, 2] < 0
+
+    def first(self, count: int) -> Objects:
+        return Objects(*(column[:count] for column in vars(self).values()))
+
     def mean_shape(self) -> Floats:
         weights = self.weights[..., None].astype(np.float64)
         return np.asarray((self.shapes * weights).sum(axis=0) / weights.sum(axis=0), np.float32)
 
     def arrays(self) -> list[NDArray[Any]]:
-        return [*self.crops, self.frames, self.shapes, self.weights]
+        return [*self.crops, self.squares, self.shapes, self.weights]
 
     def with_mirror_images(self, partners: NDArray[np.intp]) -> Objects:
-        """Follow each object by its mirror image, which is the same crop in a frame that runs leftwards."""
-        x, y, width, height = self.frames.T
-        frames = np.stack([x + width, y, -width, height], axis=1)
+        """Follow each object by its mirror image, which is the same crop in a square that runs leftwards."""
+        x, y, width, height = self.squares.T
+        squares = np.stack([x + width, y, -width, height], axis=1)
         shapes = (self.shapes[:, partners] * (-1, 1) + (1, 0)).astype(np.float32)
         pairs = (
-            (self.frames, frames),
+            (self.squares, squares),
             (self.shapes, shapes),
             (self.weights, self.weights[:, partners]),
             (self.sizes,) * 2,
@@ -71,8 +80,8 @@ def load_objects(data: Dataset, grey_formula: int, box_inset: float, run: Run) -
             if weights.any():
                 origin, size = box[:2] + (box_inset - 1) / 2, np.maximum(box[2:] - box_inset, 1e-3)
                 shape = np.nan_to_num((points - origin) / size).astype(np.float32)
-                crop, frame = _crop(pixels, origin, size, shape[weights > 0], side)
-                found.append((_engine.to_grey(crop, grey_formula), frame, shape, weights, size))
+                crop, square = _crop(pixels, origin, size, shape[weights > 0], side)
+                found.append((_engine.to_grey(crop, grey_formula), square, shape, weights, size))
         return found
 
     return Objects.from_rows(
@@ -90,6 +99,5 @@ def _crop(
     end = np.ceil(origin + high * size + 1).clip(start + 1, limit).astype(int)
     # Skipping pixels, unlike averaging them, keeps the noise that fitting will meet.
     step = max(1, int(np.sqrt(np.prod(end - start)) / side + 0.5))
-    return pixels[start[1] : end[1] : step, start[0] : end[0] : step], np.concatenate(
-        [origin - start, size]
-    ) / step
+    (left, top), (right, bottom) = start, end
+    return pixels[top:bottom:step, left:right:step], np.concatenate([origin - start, size]) / step

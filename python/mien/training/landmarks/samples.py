@@ -11,7 +11,7 @@ from mien.formats.dataset import Floats
 from mien.training.landmarks.objects import Objects
 from mien.training.landmarks.settings import Settings
 
-# Standard deviations at a jitter of 1.
+# The standard deviations of the changes to a box and its start, at a jitter of 1.
 _SHIFT = 0.08
 _LOG_SCALE = 0.07
 _LOG_ASPECT = 0.03
@@ -48,34 +48,33 @@ class Samples:
 
 def samples_from_mean(objects: Objects, mean: Floats) -> Samples:
     """One sample for each object, as `Landmarker.fit` would start it."""
-    engine = _engine.ShapeSamples(objects.crops, np.arange(len(objects), dtype=np.int32), objects.frames)
-    return Samples(
-        engine, np.tile(mean, (len(objects), 1, 1)), objects.shapes, objects.weights, objects.frames[:, 2] < 0
-    )
+    engine = _engine.ShapeSamples(objects.crops, np.arange(len(objects), dtype=np.int32), objects.squares)
+    starts = np.tile(mean, (len(objects), 1, 1))
+    return Samples(engine, starts, objects.shapes, objects.weights, objects.mirrored)
 
 
 def draw_samples(objects: Objects, settings: Settings, random: np.random.Generator) -> Samples:
     """``settings.oversampling`` samples for each object. Those of one object stay together, for the cache."""
     owners = np.repeat(np.arange(len(objects), dtype=np.int32), settings.oversampling)
     shapes = _starts(objects, settings, random)
-    frames, targets = objects.frames[owners], objects.shapes[owners]
+    squares, targets = objects.squares[owners], objects.shapes[owners]
     if settings.jitter:
         noise = settings.jitter * random.standard_normal((5, len(owners), 1), np.float32)
-        scale = np.exp(_LOG_SCALE * noise[0] + _LOG_ASPECT * noise[1] * np.array([1, -1], np.float32))
-        corner = _SHIFT * np.hstack([noise[2], noise[3]]) + (1 - scale) / 2
-        frames = np.hstack([frames[:, :2] + corner * frames[:, 2:], frames[:, 2:] * scale])
+        growth, stretch, across, down, turn = noise
+        scale = np.exp(_LOG_SCALE * growth + _LOG_ASPECT * stretch * np.array([1, -1], np.float32))
+        corner = _SHIFT * np.hstack([across, down]) + (1 - scale) / 2
+        squares = np.hstack([squares[:, :2] + corner * squares[:, 2:], squares[:, 2:] * scale])
         targets -= corner[:, None]
         targets /= scale[:, None]
         # Pixels are read relative to the shape, so turning the start is as good as turning the photo.
         points = as_complex(shapes)
         centres = points.mean(axis=1, keepdims=True)
         points -= centres
-        points *= np.exp(1j * _RADIANS * noise[4])
+        points *= np.exp(1j * _RADIANS * turn)
         points += centres
     weights = None if (objects.weights == 1).all() else objects.weights[owners]
-    return Samples(
-        _engine.ShapeSamples(objects.crops, owners, frames), shapes, targets, weights, frames[:, 2] < 0
-    )
+    engine = _engine.ShapeSamples(objects.crops, owners, squares)
+    return Samples(engine, shapes, targets, weights, objects.mirrored[owners])
 
 
 def completed_shapes(objects: Objects) -> Floats:
@@ -91,6 +90,7 @@ def _starts(objects: Objects, settings: Settings, random: np.random.Generator) -
     shapes, count, each = completed_shapes(objects), len(objects), settings.oversampling
     if settings.start_from == "others":
         return np.asarray(shapes[other_indices(count, each, random).ravel()])
+    # Each start is a weighted mean of two objects' shapes, except that every object gets the mean shape once.
     share = random.uniform(0.1, 1.1, (2, count * each, 1, 1)).astype(np.float32)
     starts = shapes[random.integers(count, size=count * each)]
     starts *= share[0]

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mien import _engine
 from mien.formats.dataset import Floats
 from mien.training.appearance import looks_symmetric
 from mien.training.landmarks.objects import Objects
 
+# A shape is symmetric if no point is further than this, in sizes of the shape, from its partner's reflection.
 _TOLERANCE = 0.04
-_THUMBNAIL = 24
+# The most that the reflected shape may have to be turned, in radians.
+_MOST_LEAN = 0.3
+_THUMBNAIL_SIDE, _MOST_THUMBNAILS = 24, 500
 _MOST_POINTS = 1000
 
 
@@ -45,10 +49,10 @@ def _match_reflection(mean: Floats) -> NDArray[np.intp] | None:
     size = 2 * np.abs(points).max()
     # The axis may lean a little, as the mean pose does.
     partners = _pair_up(points, -points.conj())
-    lean = np.vdot(-points[partners].conj(), points)
-    reflected = -points.conj() * np.exp(1j * np.angle(lean))
+    lean = np.angle(_engine.fit_similarity(-points[partners].conj(), points)[0])
+    reflected = -points.conj() * np.exp(1j * lean)
     partners = _pair_up(points, reflected)
-    fits = np.abs(points - reflected[partners]).max() <= _TOLERANCE * size and abs(np.angle(lean)) < 0.3
+    fits = np.abs(points - reflected[partners]).max() <= _TOLERANCE * size and abs(lean) < _MOST_LEAN
     # A row of points along the axis says nothing about the object around it.
     return partners if fits and (partners != np.arange(len(mean))).any() else None
 
@@ -72,13 +76,13 @@ def _pair_up(points: NDArray[np.complex128], reflected: NDArray[np.complex128]) 
 
 def _thumbnails(objects: Objects) -> NDArray[np.uint8]:
     """Each object's pixels on a grid over its points' extent, with missing points taken from the mean."""
-    chosen = np.linspace(0, len(objects) - 1, min(len(objects), 500)).astype(int)
+    chosen = np.linspace(0, len(objects) - 1, min(len(objects), _MOST_THUMBNAILS)).astype(int)
     shapes = np.where(objects.weights[chosen, :, None] > 0, objects.shapes[chosen], objects.mean_shape())
     grids = []
     for index, shape in zip(chosen, shapes, strict=True):
-        crop, frame = objects.crops[index], objects.frames[index]
+        crop, square = objects.crops[index], objects.squares[index]
         centre, reach = (shape.max(axis=0) + shape.min(axis=0)) / 2, np.ptp(shape, axis=0).max() / 2
-        places = frame[:2] + np.linspace(centre - reach, centre + reach, _THUMBNAIL) * frame[2:]
+        places = square[:2] + np.linspace(centre - reach, centre + reach, _THUMBNAIL_SIDE) * square[2:]
         x, y = places.round().clip(0, np.array(crop.shape[::-1]) - 1).astype(int).T
         grids.append(crop[np.ix_(y, x)])
     return np.array(grids)

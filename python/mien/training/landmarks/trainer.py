@@ -14,7 +14,7 @@ from mien.formats.labels import read_dataset
 from mien.landmarks.dlib_dat import DLIB_ARITHMETIC
 from mien.landmarks.forests import Level, read_levels, with_levels
 from mien.landmarks.landmarker import Landmarker
-from mien.landmarks.leaf_codes import check_leaf_bytes
+from mien.landmarks.leaf_codes import LEAF_BYTE_STEP, check_leaf_bytes
 from mien.training.landmarks.level import LevelGrower
 from mien.training.landmarks.objects import Objects, has_points, load_objects
 from mien.training.landmarks.samples import Samples, completed_shapes, draw_samples, samples_from_mean
@@ -27,7 +27,10 @@ from mien.training.validation import Validation, split
 
 _WHAT_DLIB_HOLDS = {"equalise": False, "rotate_leaves": False, "fit_starts": 1, "leaf_bytes": 0}
 _STORED_STARTS = 15
-_AUTOMATIC_SAMPLES = 72_000
+# By default each object gets as many starts as give this many samples, within these limits.
+_AUTOMATIC_SAMPLES, _OVERSAMPLING_LIMITS = 72_000, (6, 400)
+_OBJECTS_FOR_TRAINING_ERROR = 500
+# Each of these has a random stream of its own.
 _SPLIT, _STARTS, _SAMPLES, _LEVEL = range(4)
 
 
@@ -76,9 +79,16 @@ def train_landmarker(
     **settings
         Changes to the preset; docs/training-landmarks.md lists them.
 
+    Returns
+    -------
+    Landmarker
+
     Examples
     --------
-    >>> train_landmarker("wings.tps").save("wings.mien")  # doctest: +SKIP
+    >>> faces = mien.find_faces("photo.jpg", min_size=80)
+    >>> data = mien.read_dataset(["photo.jpg"], boxes=[faces.boxes], points=[faces.points[:, :17]])
+    >>> mien.train_landmarker(data, levels=2, trees=8, validation=0)
+    <Landmarker: 17 points, 2 levels>
     """
     chosen = _settings_for(preset, export, settings)
     with running(seed, threads, progress, callback, checkpoint, resume) as run:
@@ -103,7 +113,7 @@ def _settings_for(preset: str, export: str | None, changes: Mapping[str, Any]) -
     )
     if settings.leaf_bytes:
         check_leaf_bytes(settings.leaf_bytes)
-    return replace(settings, leaf_bytes=settings.leaf_bytes // 16 * 16)
+    return replace(settings, leaf_bytes=settings.leaf_bytes // LEAF_BYTE_STEP * LEAF_BYTE_STEP)
 
 
 def _check_every_point_is_labelled(training: Dataset) -> None:
@@ -150,7 +160,7 @@ class _Trainer:
         partners = mirror_partners(self.objects, settings.mirror, settings.mirror_map)
         if partners is not None:
             self.objects = self.objects.with_mirror_images(partners)
-        automatic = int(np.clip(_AUTOMATIC_SAMPLES // len(self.objects), 6, 400))
+        automatic = int(np.clip(_AUTOMATIC_SAMPLES // len(self.objects), *_OVERSAMPLING_LIMITS))
         self.settings = replace(
             settings,
             oversampling=settings.oversampling or automatic,
@@ -192,11 +202,9 @@ class _Trainer:
             def on_trees(done: int, before: int = index * settings.trees) -> None:
                 run.report.advance("Growing trees", before + done, settings.levels * settings.trees)
 
-            levels.append(
-                LevelGrower(
-                    index, self.blank, samples, settings, run.random(_LEVEL, index), run.threads
-                ).grow(on_trees)
-            )
+            grower = LevelGrower(index, self.blank, samples, settings, run.random(_LEVEL, index), run.threads)
+            levels.append(grower.grow(on_trees))
+            del grower  # It holds the pixels and residuals of every sample.
             self.advance(samples, index, levels[-1])
             model = self.model(levels)
             levels = read_levels(model.arrays)  # Views, so that the leaves are held once.
@@ -206,19 +214,20 @@ class _Trainer:
 
     def advance(self, samples: Samples, index: int, level: Level) -> None:
         samples.engine.advance(self.model([level])._model, samples.shapes, self.run.threads)
-        # By then the shapes are near enough that what still differs between the two halves is the labelling.
+        # After a quarter of the levels, what still differs between originals and mirror images is the labelling.
         if self.settings.mirror and index + 1 >= self.settings.levels / 4:
             samples.cancel_mirror_bias()
 
     def figures(self, model: Landmarker) -> dict[str, float]:
-        figures = {"training_error": self.error(model, self.objects, 500)}
+        figures = {"training_error": self.error(model, self.objects.first(_OBJECTS_FOR_TRAINING_ERROR))}
         if self.held_out:
-            figures["validation_error"] = self.error(model, self.held_out, len(self.held_out))
+            figures["validation_error"] = self.error(model, self.held_out)
         return figures
 
-    def error(self, model: Landmarker, objects: Objects, most: int) -> float:
-        some = Objects(*(column[:most] for column in vars(objects).values()))
-        samples = samples_from_mean(some, model.mean_shape)
+    def error(self, model: Landmarker, objects: Objects) -> float:
+        samples = samples_from_mean(objects, model.mean_shape)
         samples.engine.advance(model._model, samples.shapes, self.run.threads)
-        sizes, boxes = some.sizes[:, None], np.tile(some.sizes, 2)
-        return mean_error(samples.shapes * sizes, some.shapes * sizes, some.weights, self.normaliser, boxes)
+        sizes, boxes = objects.sizes[:, None], np.tile(objects.sizes, 2)
+        return mean_error(
+            samples.shapes * sizes, objects.shapes * sizes, objects.weights, self.normaliser, boxes
+        )
