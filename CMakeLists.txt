@@ -25,6 +25,12 @@ add_library(mien::mien ALIAS mien)
 target_include_directories(mien INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# mien::bundled_model finds the models through the definition. A project that ships them can copy mien_MODEL_DIR.
+set(mien_MODEL_DIR ${PROJECT_SOURCE_DIR}/python/mien/models CACHE INTERNAL "The folder of the bundled models")
+set(model_folder ${CMAKE_INSTALL_DATADIR}/mien/models)
+target_compile_definitions(mien INTERFACE
+  $<BUILD_INTERFACE:MIEN_MODEL_DIR="${mien_MODEL_DIR}">
+  $<INSTALL_INTERFACE:MIEN_MODEL_DIR="$<INSTALL_PREFIX>/${model_folder}">)
 target_compile_features(mien INTERFACE cxx_std_17)
 target_link_libraries(mien INTERFACE Threads::Threads)
 if(MSVC)
@@ -50,7 +56,8 @@ function(mien_own_target name)
 endfunction()
 
 if(MIEN_PYTHON OR SKBUILD)
-  set(PYBIND11_FINDPYTHON ON)
+  # Left to itself pybind11 also seeks a library for embedding, and can settle on that of another Python.
+  find_package(Python 3.15 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_engine NO_EXTRAS ${bindings})
@@ -73,9 +80,14 @@ file(WRITE ${PROJECT_BINARY_DIR}/mienConfig.cmake [[
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/mienTargets.cmake)
+get_filename_component(mien_MODEL_DIR ${CMAKE_CURRENT_LIST_DIR}/../../mien/models ABSOLUTE)
 ]])
 write_basic_package_version_file(mienConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(DIRECTORY cpp/include/mien TYPE INCLUDE)
+install(DIRECTORY python/mien/models/ DESTINATION ${model_folder}
+  FILES_MATCHING PATTERN *.mien PATTERN __pycache__ EXCLUDE)
+# The models have terms of their own, which go wherever they go.
+install(FILES docs/models.md DESTINATION ${model_folder})
 install(TARGETS mien EXPORT mienTargets)
 install(EXPORT mienTargets NAMESPACE mien:: DESTINATION ${config_folder})
 install(FILES ${PROJECT_BINARY_DIR}/mienConfig.cmake ${PROJECT_BINARY_DIR}/mienConfigVersion.cmake

@@ -20,7 +20,8 @@ from mien import _engine
 from mien._base.model import bundled_path
 from mien.compat import cv2 as mien_cv2
 from mien.evaluation.matching import iou
-from mien.landmarks.boxes import move_boxes, restyle
+from mien.landmarks.boxes import move_boxes
+from mien.landmarks.face_box_styles import restyle
 
 HEADLINE = [
     FRONTAL_FACE,

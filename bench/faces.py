@@ -18,7 +18,7 @@ from common.tables import row, run_sections, table
 from common.timing import milliseconds, on_each_target
 from mien import _engine
 from mien.evaluation.matching import iou
-from mien.landmarks.boxes import restyle
+from mien.landmarks.face_box_styles import restyle
 from mien.models import face_recipe
 
 BAD_FIT = 8.0

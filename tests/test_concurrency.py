@@ -1,37 +1,60 @@
 """Threads that share a model, and processes forked after its first use, get the results of one caller alone."""
 
 import multiprocessing
+import subprocess
+import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from mien import Detector
-from synthetic import landmarker, random_cascade_xml, random_forests, texture, written
+from mien import Detector, Landmarker, find_faces
+from portraits import portrait
+from synthetic import landmarker, random_cascade_xml, random_forests, written
 
 CALLERS = 8
 HUNG_AFTER_SECONDS = 120
 # Each caller has its own image, so that mixed-up results show.
-IMAGES = [texture(seed, 320 + seed, 240, 3) for seed in range(CALLERS)]
+IMAGES = [np.hstack([portrait(100 + 5 * caller)] * 4) for caller in range(CALLERS)]
 
-# NumPy keeps idle BLAS threads, so Python 3.12 warns at any fork.
+# NumPy keeps idle BLAS threads, so Python warns at any fork.
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
-@pytest.fixture(params=["exact", "coded"])
+@pytest.fixture(params=["exact", "coded", "bundled"])
 def find(request, tmp_path):
-    """A function that detects and fits with one pair of models."""
-    detector = Detector.load(written(tmp_path, random_cascade_xml(0, stages=8)))
-    exact = landmarker(*random_forests(0))
-    model = exact.compact() if request.param == "coded" else exact
+    """A function that detects and fits with one pair of models, in two steps and in one."""
+    if request.param == "bundled":
+        detector, model, min_score = Detector.load(), Landmarker.load(), -np.inf
+    else:
+        detector, min_score = Detector.load(written(tmp_path, random_cascade_xml(0, stages=8))), 1
+        exact = landmarker(*random_forests(0))
+        model = exact.compact() if request.param == "coded" else exact
 
     def run(image, threads):
-        found = detector.detect(image, min_score=1, threads=threads)
-        assert len(found) > 10
+        options = {"min_score": min_score, "angles": [0, 30], "threads": threads}
+        found = detector.detect(image, **options)
+        assert len(found) > 1
         points = model.fit(image, found.boxes, threads=threads)
-        return found.boxes.tolist(), found.scores.tolist(), points.tolist()
+        faces = find_faces(image, detector=detector, landmarker=model, **options)
+        return [
+            each.tolist() for each in (found.boxes, found.scores, points, faces.points, faces.confidences)
+        ]
 
     return run
+
+
+def test_the_engine_declares_that_it_needs_no_gil():
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        program = "import sys, mien._engine; print(sys._is_gil_enabled())"
+        assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+    else:
+        # For a Python with a GIL, pybind11 leaves the declaration out of the binary.
+        source = (Path(__file__).parents[1] / "cpp" / "bindings" / "module.cpp").read_text()
+        assert "PYBIND11_MODULE(_engine, module, pybind11::mod_gil_not_used())" in source
 
 
 def test_eight_threads_share_a_detector_and_a_landmarker(find):

@@ -1,6 +1,12 @@
 #include "arrays.hpp"
 #include "mien/cascade/detect.hpp"
 
+// Compiled here for finding.cpp too.
+namespace mien {
+template std::vector<Detection> detect(const Cascade&, const ImageView&, const DetectOptions&, ScanCost*);
+template std::vector<Detection> detect(const SoftCascade&, const ImageView&, const DetectOptions&, ScanCost*);
+}  // namespace mien
+
 namespace mien::python {
 namespace {
 

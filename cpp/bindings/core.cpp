@@ -10,13 +10,15 @@
 namespace mien::python {
 namespace {
 
-void translate_model_error(std::exception_ptr thrown) {
+void translate_errors(std::exception_ptr thrown) {
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const ModelError& error) {
     // The message may quote bytes of a damaged file.
     const py::object text = py::bytes(error.what()).attr("decode")("utf-8", "replace");
     py::set_error(py::module_::import("mien.errors").attr("ModelError"), text);
+  } catch (const ImageError& error) {
+    py::set_error(py::module_::import("mien.errors").attr("ImageError"), error.what());
   }
 }
 
@@ -93,7 +95,7 @@ void bind_integral(py::module_& module) {
 }  // namespace
 
 void bind_core(py::module_& module) {
-  py::register_local_exception_translator(translate_model_error);
+  py::register_local_exception_translator(translate_errors);
   module.def("to_grey", [](const py::array& image, int formula) {
     const ImageView view = image_view(image);
     return to_array(without_gil([&] { return to_grey(view, static_cast<GreyFormula>(formula != 0)); }));

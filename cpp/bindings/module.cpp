@@ -9,6 +9,7 @@ void bind_cascade_training(pybind11::module_& module);
 void bind_fern_training(pybind11::module_& module);
 void bind_shape(pybind11::module_& module);
 void bind_shape_training(pybind11::module_& module);
+void bind_find(pybind11::module_& module);
 
 }  // namespace mien::python
 
@@ -22,4 +23,5 @@ PYBIND11_MODULE(_engine, module, pybind11::mod_gil_not_used()) {
   mien::python::bind_fern_training(module);
   mien::python::bind_shape(module);
   mien::python::bind_shape_training(module);
+  mien::python::bind_find(module);
 }

@@ -32,6 +32,10 @@ void bind_shape(py::module_& module) {
   py::class_<ShapeModel>(module, "ShapeModel")
       .def(py::init<Container>(), py::call_guard<py::gil_scoped_release>())
       .def("fit", fit_points)
+      .def("check_box_style",
+           [](const ShapeModel& model, const std::string& name) { model.box_styles.named(name); })
+      .def_property_readonly("tolerates_reduction",
+                             [](const ShapeModel& model) { return model.box_styles.tolerates_reduction; })
       .def("to_dlib", [](const ShapeModel& model) {
         return to_array(without_gil([&] { return DlibWriter().write(model); }));
       });

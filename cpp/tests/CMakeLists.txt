@@ -1,4 +1,4 @@
-set(suites core image scan soft group fit training fuzz concurrency)
+set(suites core image scan soft group fit find training fuzz concurrency)
 list(TRANSFORM suites APPEND _test.cpp OUTPUT_VARIABLE sources)
 # One binary, which also shows that the headers link from several translation units.
 add_executable(engine_tests main.cpp ${sources})
@@ -18,7 +18,8 @@ if(MIEN_BENCHMARKS)
   add_test(NAME bench_integral COMMAND bench_integral image.pgm)
   add_test(NAME bench_scan COMMAND bench_scan detector.mien image.pgm)
   add_test(NAME bench_fit COMMAND bench_fit landmarker.mien image.pgm)
-  set_tests_properties(bench_integral bench_scan bench_fit PROPERTIES FIXTURES_REQUIRED samples)
+  add_test(NAME bench_find COMMAND bench_find detector.mien landmarker.mien image.pgm)
+  set_tests_properties(bench_integral bench_scan bench_fit bench_find PROPERTIES FIXTURES_REQUIRED samples)
 endif()
 
 if(CMAKE_CROSSCOMPILING)
@@ -31,9 +32,9 @@ function(add_consumer_test name)
     --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/consumer ${here}/${name}
     --build-generator ${CMAKE_GENERATOR} --build-makeprogram ${CMAKE_MAKE_PROGRAM} --build-noclean
     --build-options -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DMANUAL=${PROJECT_SOURCE_DIR}/docs/cpp.md ${ARGN}
-    --test-command example ${here}/detector.mien ${here}/landmarker.mien)
+    --test-command example ${here}/image.pgm)
   set_tests_properties(${name} PROPERTIES
-    FIXTURES_REQUIRED "samples;installed" PASS_REGULAR_EXPRESSION "score [0-9.]+, first point")
+    FIXTURES_REQUIRED "samples;installed" PASS_REGULAR_EXPRESSION "[0-9]+ face\\(s\\) with 68 points")
 endfunction()
 
 add_test(NAME install COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${here}/installed)

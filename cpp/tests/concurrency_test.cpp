@@ -2,9 +2,8 @@
 #include <future>
 
 #include "check.hpp"
-#include "mien/cascade/detect.hpp"
-#include "mien/shape/fit.hpp"
-#include "models.hpp"
+#include "mien/find/find.hpp"
+#include "soft_models.hpp"
 
 namespace mien::test {
 namespace {
@@ -47,6 +46,23 @@ TEST(eight_threads_share_a_cascade) {
     std::vector<double> numbers;
     for (const auto& [box, score, angle] : detect(cascade, image, options))
       numbers.insert(numbers.end(), {box.x, box.y, box.width, box.height, score});
+    return numbers;
+  });
+}
+
+TEST(eight_threads_share_a_soft_cascade_and_the_whole_pipeline) {
+  Random random(4);
+  const SoftCascade cascade(random_soft_cascade(random));
+  const ShapeModel landmarker(random_shape_model(random, {}));
+  check_callers_agree([&](GreyView image, int threads) {
+    FindOptions options;
+    options.min_size = 40, options.min_score = -HUGE_VAL, options.angles = {0, 30};
+    options.threads = threads;
+    std::vector<double> numbers;
+    for (const FoundObject& each : find_objects(cascade, &landmarker, image, options)) {
+      numbers.insert(numbers.end(), {each.box.x, each.box.width, each.score, each.angle, each.confidence});
+      for (const auto& [x, y] : each.points) numbers.insert(numbers.end(), {x, y});
+    }
     return numbers;
   });
 }

@@ -1,4 +1,5 @@
-// Writes a detector, a landmarker and an image, for the example and the benchmark binaries to run on.
+// Writes a detector, a landmarker and an image, for the manual's example and the benchmark binaries to run
+// on.
 #include "soft_models.hpp"
 
 namespace {

@@ -1,9 +1,7 @@
 """Object detection with boosted cascades and landmarks with regression trees."""
 
-from mien.detection.detector import Classification, Detections, Detector
 from mien.errors import DatasetError, ImageError, ModelError
-from mien.imaging.integral import IntegralImage, integral_image
-from mien.landmarks.landmarker import Landmarker
+lazy from mien.detection.detector import Classification, Detections, Detector
 lazy from mien.evaluation import evaluate_detector, evaluate_landmarker
 lazy from mien.faces.alignment import align_faces
 lazy from mien.finding.batches import Outcome, find_faces_in
@@ -14,6 +12,8 @@ lazy from mien.formats.dataset import Dataset, LabelledImage
 lazy from mien.formats.labels import read_dataset, write_dataset
 lazy from mien.imaging.drawing import draw
 lazy from mien.imaging.features import Features, enumerate_features
+lazy from mien.imaging.integral import IntegralImage, integral_image
+lazy from mien.landmarks.landmarker import Landmarker
 lazy from mien.training.cascades.trainer import train_detector
 lazy from mien.training.landmarks.trainer import train_landmarker
 lazy from mien.video.reading import Frame, read_frames

@@ -13,7 +13,6 @@ type _Complex = NDArray[np.complex128]
 def simd_targets() -> list[str]: ...
 def simd_target() -> str: ...
 def set_simd_target(name: str, /) -> None: ...
-
 def overlaps(first: _Doubles, second: _Doubles, /) -> _Doubles:
     """The (N, M) intersections over unions of (N, 4) and (M, 4) boxes."""
 
@@ -92,8 +91,48 @@ class ShapeModel:
     def fit(
         self, image: _Bytes, boxes: _Doubles, initial: _Doubles | None, starts: int | None, threads: int, /
     ) -> _Doubles: ...
+    def check_box_style(self, name: str, /) -> None: ...
+    @property
+    def tolerates_reduction(self) -> bool: ...
     def to_dlib(self) -> _Bytes: ...
 
+def find_objects(
+    detector: Cascade | SoftCascade | None,
+    landmarker: ShapeModel | None,
+    image: _Bytes,
+    threads: int,
+    /,
+    *options: Any,
+) -> dict[str, Any]:
+    """The options are the fields of a `Finder` after its models. The result has the fields of `Faces`."""
+
+def fit_restyled(
+    model: ShapeModel,
+    image: _Bytes,
+    boxes: _Doubles,
+    box_style: str | None,
+    initial: _Doubles | None,
+    starts: int | None,
+    threads: int,
+    /,
+) -> _Floats: ...
+def fit_detections(
+    detector: Container | None,
+    model: ShapeModel,
+    image: _Bytes,
+    boxes: _Floats,
+    angles: _Floats,
+    box_style: str | None,
+    threads: int,
+    /,
+) -> tuple[_Complex, _Floats, _Complex]:
+    """Return the points, the confidences, and the width + i height of the model's own box for each object."""
+
+def follow(
+    model: ShapeModel, image: _Bytes, expected: _Complex, box_sizes: _Complex, threads: int, /
+) -> tuple[_Complex, _Floats]: ...
+def restyle(boxes: _Doubles, source: tuple[float, ...], target: tuple[float, ...], /) -> _Doubles: ...
+def is_imported(model: Container, /) -> bool: ...
 def resize(image: _Bytes, width: int, height: int, /) -> _Bytes: ...
 def to_grey(image: _Bytes, formula: int, /) -> _Bytes: ...
 def read_dlib(data: _Bytes, /) -> dict[str, NDArray[Any]]: ...
@@ -103,7 +142,7 @@ SKETCH_STEP: int
 type _LeafRule = tuple[float, float, int]
 
 class ShapeSamples:
-    def __init__(self, images: list[_Bytes], owners: _Ints, frames: _Doubles, /) -> None: ...
+    def __init__(self, images: list[_Bytes], owners: _Ints, squares: _Doubles, /) -> None: ...
     def read(
         self, model: ShapeModel, shapes: _Floats, anchors: _Ints, offsets: _Floats, threads: int, /
     ) -> tuple[_Bytes, _Floats]: ...

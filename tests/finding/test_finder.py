@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import weakref
+from functools import partial
 
 import numpy as np
 import pillow_heif
@@ -12,8 +13,9 @@ from PIL import Image
 
 import mien
 import resources
+from mien import _engine
+from mien._base.model import kind_of, pack
 from mien.finding.finder import Finder
-from mien.finding.fitting import fit_detections
 from portraits import portrait, save_turned
 
 FIELDS = ("boxes", "scores", "points", "confidences", "angles")
@@ -33,14 +35,59 @@ def distance(faces, expected):
     return np.linalg.norm(faces.points[0] - expected.points[0], axis=1).mean() / expected.boxes[0, 2]
 
 
-def test_it_is_the_bundled_detector_and_then_the_landmarker():
-    options = {"min_size": 30, "max_size": 200, "scale_factor": 1.15, "min_score": -np.inf, "angles": [0]}
-    detector = mien.Detector.load()
-    found = detector.detect(RGB, **options)
-    fits = fit_detections(mien.Landmarker.load(), RGB, found, detector.card["box_style"], 1)
+def plain_fit(landmarker, centre, size, turn):
+    """Fit from the mean shape in a turned square, with points as complex numbers."""
+    start = centre + turn * size * ((landmarker.mean_shape - 0.5) @ [1, 1j])
+    box = [centre.real + 0.5 - size / 2, centre.imag + 0.5 - size / 2, size, size]
+    return landmarker.fit(RGB, box, initial=np.column_stack([start.real, start.imag]))[0] @ [1, 1j]
+
+
+def test_it_is_the_bundled_detector_and_then_the_mean_of_two_fits():
+    options = {"min_size": 30, "max_size": 200, "scale_factor": 1.15, "min_score": -2, "angles": [20]}
+    found, landmarker = mien.Detector.load().detect(RGB, **options), mien.Landmarker.load()
     faces = mien.find_faces(RGB, **options)
-    assert_same(faces, mien.Faces(found.boxes, found.scores, *fits, found.angles))
+    for name in ("boxes", "scores", "angles"):
+        np.testing.assert_array_equal(getattr(faces, name), getattr(found, name), strict=True)
     assert {getattr(faces, name).dtype for name in FIELDS} == {np.dtype(np.float32)}
+
+    # The detector's box is 1.31 times as high as the landmarker's square, and its centre 0.165 sides higher.
+    (x, y, width, height), angle = found.boxes[0].tolist(), found.angles[0].item()
+    side = np.hypot(width, height) / np.hypot(1, 1.31)
+    centre = complex(x + width / 2 - 0.5, y + height / 2 - 0.5) + 0.165j * side * np.exp(
+        -1j * np.radians(angle)
+    )
+    first = plain_fit(landmarker, centre, side, np.exp(-1j * np.radians(angle - np.clip(angle, -8, 8))))
+    mean = (landmarker.mean_shape - 0.5) @ [1, 1j]
+    axis, centre = np.linalg.lstsq(np.column_stack([mean, np.ones(68)]), first)[0]
+    second = plain_fit(landmarker, centre, abs(axis), axis / abs(axis))
+    np.testing.assert_allclose(faces.points[0] @ [1, 1j], (first + second) / 2, atol=1e-3)
+    gap = np.abs(first - second).mean() / abs(axis)
+    assert faces.confidences[0] == pytest.approx(1 / (1 + (gap / 0.03) ** 3), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("landmarker", "asked", "style"),
+    [(None, None, "opencv"), (None, "dlib", "dlib"), ("dlib", None, None), ("dlib", "opencv", "opencv")],
+)
+def test_whose_boxes_an_opencv_cascade_draws_is_up_to_the_landmarker(landmarker, asked, style):
+    landmarker = mien.Landmarker.load(landmarker and resources.dlib_68())
+    finder = Finder.of(resources.haar_cascade("frontalface_default"), landmarker, box_style=asked)
+    faces = finder.find(RGB)
+    assert len(faces)
+    np.testing.assert_array_equal(faces.points, landmarker.fit(RGB, faces.boxes, box_style=style))
+    assert "box_style" not in {*finder.detector.card, *finder.detector.arrays}
+
+
+@pytest.mark.parametrize(
+    "call", [partial(mien.find_faces, RGB), partial(mien.find_faces_in, []), mien.Tracker]
+)
+@pytest.mark.parametrize("keyword", ["min_szie", "box_style"])
+def test_an_unknown_option_is_refused(call, keyword):
+    name = getattr(call, "func", call).__name__
+    with pytest.raises(
+        TypeError, match=rf"^{name}\(\) got an unexpected keyword argument '{keyword}'.*min_size"
+    ):
+        call(**{keyword: 40})
 
 
 def test_no_face_gives_empty_arrays():
@@ -122,13 +169,13 @@ def test_a_turned_heic_is_read_by_a_program_that_never_set_it_up(tmp_path):
 def test_a_large_jpeg_is_scanned_small_and_reported_large(mode, orientation, tmp_path, monkeypatch):
     path = save_turned(portrait(1501).convert(mode), tmp_path / "a.jpg", orientation)
     whole = mien.find_faces(Image.open(path), min_size=400, max_size=1000)
-    scanned, detect = [], mien.Detector.detect
+    scanned, find_objects = [], _engine.find_objects
 
-    def spy(self, pixels, min_size, max_size, *others, **named):
+    def spy(detector, landmarker, pixels, threads, min_size, max_size, *others):
         scanned.append((pixels.shape[1], min_size, max_size))
-        return detect(self, pixels, min_size, max_size, *others, **named)
+        return find_objects(detector, landmarker, pixels, threads, min_size, max_size, *others)
 
-    monkeypatch.setattr(mien.Detector, "detect", spy)
+    monkeypatch.setattr(_engine, "find_objects", spy)
     faces = mien.find_faces(path, min_size=400, max_size=1000)
     assert scanned == [(751, 200, 500)]
     assert distance(faces, whole) < 0.02
@@ -148,7 +195,7 @@ def test_reduced_coordinates_are_exact(orientation, tmp_path, monkeypatch):
         one = np.ones(1, np.float32)
         return mien.Faces(np.float32([[*centre, 1, 1]]), one, np.float32([[centre]]), one, one)
 
-    monkeypatch.setattr(Finder, "_find_in_pixels", find_centre)
+    monkeypatch.setattr(Finder, "find_in_pixels", find_centre)
     faces = mien.find_faces(path, min_size=1200)
     np.testing.assert_allclose(faces.points, [[(100.3, 80.6)]], atol=0.15)
     np.testing.assert_allclose(faces.boxes, [(100.8 - 4, 81.1 - 4, 8, 8)], atol=0.15)
@@ -167,8 +214,10 @@ def test_a_large_jpeg_is_decoded_to_grey_unless_a_peers_results_are_owed(
     portrait(1024).save(tmp_path / "a.jpg")
     detector = mien.Detector.load(resources.haar_cascade("frontalface_default"))
     if not imported:
-        monkeypatch.setattr(mien.Detector, "card", {"box_style": "opencv"})
-    monkeypatch.setattr(Finder, "_find_in_pixels", lambda self, pixels, *_: pixels)
+        detector = mien.Detector(
+            pack(kind_of(detector._container), {}, {**detector.arrays, "imported_from": ""})
+        )
+    monkeypatch.setattr(Finder, "find_in_pixels", lambda self, pixels, *_: pixels)
     pixels = mien.find_faces(tmp_path / "a.jpg", detector=detector)
     assert (pixels.shape[:2], pixels.ndim) == ((1200, 1024), dimensions)
 

@@ -8,6 +8,7 @@ import pytest
 import resources
 from mien import Landmarker, ModelError
 from mien.imaging.images import as_pixels
+from mien.landmarks.face_box_styles import face_box_arrays
 from mien.landmarks.forests import read_levels
 from mien.landmarks.leaf_codes import decode
 from synthetic import landmarker, random_forests, texture
@@ -130,7 +131,7 @@ def test_several_starts_give_their_median(starts):
 
 
 def test_box_style_redraws_the_box():
-    model = landmarker(*random_forests(0), card={"box_style": "300w"})
+    model = landmarker(*random_forests(0), **face_box_arrays("300w"))
     # OpenCV draws the box (20, 20, 50, 50) 1.21 times as large and 17% higher.
     first = model.fit(IMAGE, [20, 20, 50, 50])[0]
     size = np.ptp(first, axis=0) / np.ptp(model.mean_shape, axis=0)
@@ -180,7 +181,7 @@ def test_the_far_corner_of_a_hundred_megapixels(model):
         ({"initial": np.full((5, 2), np.nan)}, "not finite"),
         ({"initial": np.zeros((5, 2)), "starts": 2}, "one start"),
         ({"starts": 2}, "starts must be 1 to 1"),
-        ({"box_style": "dlib"}, "for face models"),
+        ({"box_style": "dlib"}, "knows only the boxes that it was trained on"),
     ],
 )
 def test_bad_arguments(options, cause, model):
@@ -194,3 +195,19 @@ def test_bad_arguments(options, cause, model):
 def test_bad_cards(card, cause):
     with pytest.raises(ModelError, match=cause):
         landmarker(*random_forests(0), card=card)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"box_style": "yolo"}, "unknown box style 'yolo'"),
+        ({"box_style_names": "300w dlib"}, "do not match their names"),
+        ({"box_styles": np.zeros((4, 5))}, "out of range"),
+        ({"box_styles": np.full((4, 5), np.nan)}, "out of range"),
+        ({"tall_boxes": np.array([4.0, 1, 1, 1])}, "must name one box style"),
+        ({"tall_boxes": np.full(4, np.nan)}, "must name one box style"),
+    ],
+)
+def test_bad_box_styles(arrays, cause):
+    with pytest.raises(ModelError, match=cause):
+        landmarker(*random_forests(0), **face_box_arrays("300w") | arrays)

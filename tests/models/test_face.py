@@ -6,7 +6,9 @@ import mien
 import resources
 from drawn import with_badges
 from mien.evaluation.matching import iou
-from mien.landmarks.boxes import restyle
+from mien.finding.finder import Finder
+from mien.finding.tracking.shapes import fit_detections
+from mien.landmarks.face_box_styles import restyle
 from mien.models import face_recipe
 from portraits import portrait
 
@@ -35,12 +37,12 @@ def test_both_models_are_small_and_state_their_terms(detector):
 
 
 @pytest.mark.parametrize(
-    ("name", "min_size", "count", "least"), [("fddb", None, 58, 0.87), ("mit_cmu", 16, 31, 0.92)]
+    ("name", "min_size", "count", "documented"), [("fddb", None, 58, 0.897), ("mit_cmu", 16, 31, 0.935)]
 )
-def test_its_recall_is_as_documented(detector, name, min_size, count, least):
+def test_its_recall_is_as_documented(detector, name, min_size, count, documented):
     data = resources.data(f"detection/{name}.json")
     report = mien.evaluate_detector(detector, data, align_boxes=True, min_size=min_size)
-    assert report.recall_at(count) >= least
+    assert report.recall_at(count) == pytest.approx(documented, abs=0.001)
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1, 0), (0.25, 0), (0.25, 96), (0.1, 220)])
@@ -111,7 +113,7 @@ def test_impossible_angles_are_refused(detector, angles):
         detector.detect(PHOTO, angles=angles)
 
 
-def test_whole_images_give_accurate_points_with_or_without_naming_the_box_style(detector):
+def test_whole_images_give_the_documented_error_with_or_without_naming_the_box_style(detector):
     landmarker, errors = mien.Landmarker.load(), []
     faces = mien.read_dataset(resources.data("landmarks/test_68.json"))
     for each in faces:
@@ -125,18 +127,17 @@ def test_whole_images_give_accurate_points_with_or_without_naming_the_box_style(
             errors.append(
                 np.linalg.norm(both - truth, axis=2).mean(axis=1) / np.linalg.norm(truth[36] - truth[45])
             )
-    assert len(errors) >= 0.99 * len(faces)
-    assert (np.mean(errors, axis=0) <= 0.0345).all()
+    found, from_unnamed_style = np.transpose(errors)
+    assert (len(found), round(100 * found.mean(), 2), (found > 0.08).sum()) == (330, 3.2, 3)
+    assert from_unnamed_style.mean() == pytest.approx(0.0337, abs=1e-4)
 
 
 def test_confidence_tells_a_face_from_other_things():
     places = np.array([FACE[0], *((x, y, 90, 108) for x in (0, 80, 160) for y in (150, 190))], np.float32)
     found = mien.Detections(places, np.ones(7, np.float32), np.zeros(7, np.float32))
-    confidences = mien.finding.fitting.fit_detections(
-        mien.Landmarker.load(), PHOTO, found, "wider", 1
-    ).confidences
-    assert confidences[0] > 0.8
-    assert confidences[1:].max() < 0.5
+    face, *others = (shape.confidence for shape in fit_detections(Finder.of(), PHOTO, found, 1))
+    assert face > 0.8
+    assert max(others) < 0.5
 
 
 def test_the_recipe_takes_the_wider_download(tmp_path):
@@ -164,4 +165,5 @@ def test_the_recipe_takes_the_wider_download(tmp_path):
         "search_tests": 128,
     }
     trained = face_recipe.train(data, None, **small, mining_effort=1.0, false_positives=100.0)
+    assert trained.arrays["box_style"].tobytes() == b"wider"
     assert mien.evaluate_detector(trained, data.held_out).recall_at(1) > 0.6

@@ -29,7 +29,7 @@ def error(faces, change=(0, 0, 1, 1)):
 
 
 def test_its_error_is_as_documented(faces):
-    assert error(faces) <= 0.0335
+    assert error(faces) == pytest.approx(0.03213, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 // Everything needed to detect objects and fit landmarks. See docs/cpp.md.
 #pragma once
 
-#include "mien/cascade/detect.hpp"
-#include "mien/shape/fit.hpp"
+#include "mien/find/bundled.hpp"
+#include "mien/find/find.hpp"

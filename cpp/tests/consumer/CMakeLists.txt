@@ -5,7 +5,11 @@ project(consumer LANGUAGES CXX)
 if(MIEN_SOURCE)
   add_subdirectory(${MIEN_SOURCE} mien)
 else()
-  find_package(mien 0.1 REQUIRED)
+  find_package(mien 0.2 REQUIRED)
+endif()
+
+if(NOT EXISTS ${mien_MODEL_DIR}/face_68.mien)
+  message(FATAL_ERROR "mien_MODEL_DIR is '${mien_MODEL_DIR}', which does not hold the bundled models")
 endif()
 
 file(READ ${MANUAL} manual)

@@ -13,7 +13,7 @@ from mien._base.files import PathLike
 from mien.compat.dlib_geometry import RectangleLike, dpoint, edges, point, points, rectangle, rectangles
 from mien.detection.detector import Detector
 from mien.imaging.images import as_pixels
-from mien.landmarks.boxes import restyle
+from mien.landmarks.face_box_styles import restyle
 from mien.landmarks.landmarker import Landmarker
 
 __all__ = [

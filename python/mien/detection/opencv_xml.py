@@ -22,7 +22,7 @@ def read_cascade(data: Buffer, source: str) -> Container:
     if root.tag != "opencv_storage" or not len(root):
         raise ModelError(f"not an OpenCV cascade: expected a filled <opencv_storage>, found <{root.tag:.60}>")
     cascade = _old_layout(root[0]) if root[0].find("size") is not None else _new_layout(root[0])
-    card = {"imported_from": "opencv", "source": source, "box_style": "opencv"}  # STOPGAP
+    card = {"imported_from": "opencv", "source": source}
     return cascade.pack(card, {**OPENCV_DEFAULTS, "imported_from": "opencv"})
 
 

@@ -3,11 +3,13 @@
 import cmath
 import math
 import operator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from mien import _engine
 from mien.detection.detector import Detections
 from mien.finding.results import Faces
 from mien.imaging.images import ImageLike, Pixels, as_pixels
@@ -19,12 +21,18 @@ _TEMPLATE = np.array(
     [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)]
 )
 _TEMPLATE_SIZE = 112
+# The points of the 68 whose means are those five.
 _TEMPLATE_POINTS = (slice(36, 42), slice(42, 48), slice(30, 31), slice(48, 49), slice(54, 55))
+# The Lanczos filter reads this many pixels of its output to either side.
 _FILTER_REACH = 3
 
-# Positions here are complex numbers x + iy, with pixel edges on integers. A frame is the corner of a crop in
-# the image and the vector along its top edge.
-Frame = tuple[complex, complex]
+
+class Square(NamedTuple):
+    """Where a crop lies in the image. Positions are x + iy, with pixel edges on integers."""
+
+    corner: complex
+    top_edge: complex
+    """The vector from the crop's top left corner to its top right one."""
 
 
 def align_faces(image: ImageLike, faces: Faces | Detections, size: int = DEFAULT_SIZE) -> Pixels:
@@ -43,37 +51,42 @@ def align_faces(image: ImageLike, faces: Faces | Detections, size: int = DEFAULT
     -------
     (N, size, size, 3) uint8 array
         RGB. What lies outside the image is black.
+
+    Examples
+    --------
+    >>> faces = mien.find_faces("photo.jpg", min_size=80)
+    >>> mien.align_faces("photo.jpg", faces).shape
+    (1, 112, 112, 3)
     """
     if not 1 <= operator.index(size) <= MAX_SIZE:
         raise ValueError(f"size must be from 1 to {MAX_SIZE}, got {size}")
     if isinstance(faces, Faces) and faces.points.shape[1] == 68:
-        frames = [_frame_of_points(points) for points in faces.points]
+        squares = [_square_of_points(points) for points in faces.points]
     else:
-        frames = [_frame_of_box(box, angle) for box, angle in zip(faces.boxes, faces.angles, strict=True)]
+        squares = [_square_of_box(box, angle) for box, angle in zip(faces.boxes, faces.angles, strict=True)]
     pixels = as_pixels(image)
-    crops = np.zeros((len(frames), size, size, 3), np.uint8)
-    for crop, frame in zip(crops, frames, strict=True):
-        crop[:] = _cut(pixels, frame, size)
+    crops = np.zeros((len(squares), size, size, 3), np.uint8)
+    for crop, square in zip(crops, squares, strict=True):
+        crop[:] = _cut(pixels, square, size)
     return crops
 
 
-def _frame_of_points(points: NDArray[np.float32]) -> Frame:
+def _square_of_points(points: NDArray[np.float32]) -> Square:
     """The similarity that brings the template nearest to the points."""
     found = (np.array([points[part].mean(axis=0) for part in _TEMPLATE_POINTS]) + 0.5) @ (1, 1j)
     wanted = (_TEMPLATE + 0.5) @ (1, 1j) / _TEMPLATE_SIZE
-    centred = wanted - wanted.mean()
-    edge = np.vdot(centred, found) / np.vdot(centred, centred)
-    return complex(found.mean() - edge * wanted.mean()), complex(edge)
+    top_edge, corner = _engine.fit_similarity(wanted, found).tolist()
+    return Square(corner, top_edge)
 
 
-def _frame_of_box(box: NDArray[np.float32], angle: float) -> Frame:
+def _square_of_box(box: NDArray[np.float32], angle: float) -> Square:
     x, y, width, height = box.tolist()
     edge = cmath.rect(max(width, height), -math.radians(angle))
-    return complex(x + width / 2, y + height / 2) - edge * (1 + 1j) / 2, edge
+    return Square(complex(x + width / 2, y + height / 2) - edge * (1 + 1j) / 2, edge)
 
 
-def _cut(pixels: Pixels, frame: Frame, size: int) -> ArrayLike:
-    corner, edge = frame
+def _cut(pixels: Pixels, square: Square, size: int) -> ArrayLike:
+    corner, edge = square
     step = edge / size
     shrink = max(abs(step), 1)
     corners = corner + edge * np.array([0, 1, 1j, 1 + 1j])

@@ -3,27 +3,37 @@
 import operator
 import os
 from collections.abc import Generator, Iterable
-from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
+lazy from concurrent.futures import Executor
 
 from mien._base.files import PathLike
-from mien._base.streaming import stream_on_executor, stream_on_threads
-from mien._base.workers import thread_count
-from mien.detection.detector import Detector
+from mien._base.workers import stream_on_threads, thread_count
 from mien.errors import ImageError
-from mien.finding.finder import Finder
+from mien.finding.finder import Finder, FindOptions, read_options
 from mien.finding.results import Faces
 from mien.imaging.inputs import expand
-from mien.landmarks.landmarker import Landmarker
+lazy from mien._base.streaming import stream_on_executor
 
 FILE_ERRORS = (ImageError, OSError)
 """What one bad file raises. Any other error would be raised by every file."""
 
 
 class Outcome(NamedTuple):
-    """One file's faces, or else the reason why it could not be read."""
+    """One file's faces, or else the reason why it could not be read.
+
+    Attributes
+    ----------
+    path : path
+    faces : Faces or None
+    error : ImageError, OSError or None
+
+    Examples
+    --------
+    >>> next(mien.find_faces_in(["photo.jpg"], min_size=80))
+    Outcome(path='photo.jpg', faces=<Faces: 1, with 68 points each>, error=None)
+    """
 
     path: PathLike
     faces: Faces | None
@@ -35,14 +45,7 @@ def find_faces_in(
     *,
     executor: Executor | None = None,
     in_flight: int | None = None,
-    min_size: float | None = None,
-    max_size: float | None = None,
-    scale_factor: float | None = None,
-    min_score: float | None = None,
-    angles: Iterable[float] | None = None,
-    detector: Detector | PathLike | None = None,
-    landmarker: Landmarker | PathLike | None = None,
-    threads: int | None = None,
+    **options: Unpack[FindOptions],
 ) -> Generator[Outcome]:
     """Run `find_faces` on many files at once, and yield their outcomes in order, as they are asked for.
 
@@ -55,20 +58,26 @@ def find_faces_in(
     in_flight : int, optional
         The most files that are taken ahead. The default is four for each core of this machine; raise it for
         a larger cluster.
-    min_size, max_size, scale_factor, min_score, angles, detector, landmarker
-        As in `find_faces`.
-    threads : int, optional
-        In all. With an executor, for each file, and then 1 by default.
+    **options
+        As in `find_faces`. ``threads`` counts all threads; with an executor it counts those of each file, and
+        is 1 by default.
 
     Yields
     ------
     Outcome
         ``path, faces, error``. A file that cannot be read has an error and no faces, and the rest go on.
+
+    Examples
+    --------
+    >>> for path, faces, error in mien.find_faces_in(["photo.jpg", "missing.jpg"], min_size=80):
+    ...     print(path, type(error).__name__ if error else len(faces))
+    photo.jpg 1
+    missing.jpg FileNotFoundError
     """
     if in_flight is not None and operator.index(in_flight) < 1:
         raise ValueError(f"in_flight must be at least 1, got {in_flight}")
+    finder, threads = read_options("find_faces_in", options)
     threads = thread_count(1 if executor and threads is None else threads)
-    finder = Finder.of(detector, landmarker, min_size, max_size, scale_factor, min_score, angles)
     work = partial(_outcome, finder, Path.cwd())
     if isinstance(paths, str | os.PathLike):
         paths = expand(paths)
@@ -90,6 +99,6 @@ def as_seen_from(working_folder: Path, path: PathLike) -> PathLike:
 
 
 def without_frames(error: Exception) -> Exception:
-    """An error that is kept would keep a half-decoded image alive through its traceback."""
+    """Drop an error's traceback, which would keep a half-decoded image alive for as long as the error is kept."""
     error.__cause__ = error.__context__ = None
     return error.with_traceback(None)

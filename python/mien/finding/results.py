@@ -3,13 +3,13 @@
 import os
 import weakref
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from mien.imaging.images import ImageLike
+from mien.imaging.images import ImageLike
+lazy from mien.imaging.drawing import preview_png
 
 
 class Origin:
@@ -37,18 +37,33 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Faces:
-    """What `find_faces` found, best first, in the coordinates of the image as a viewer shows it."""
+    """What `find_faces` found, best first, in the coordinates of the image as a viewer shows it.
+
+    Attributes
+    ----------
+    boxes : (N, 4) float32 array
+        x, y, width, height.
+    scores : (N,) float32 array
+        The detector's; higher is surer.
+    points : (N, P, 2) float32 array
+        x, y. P is 68 for the bundled landmarker, and 0 without one.
+    confidences : (N,) float32 array
+        How far to trust each face's points, from 0 to 1. NaN without a landmarker.
+    angles : (N,) float32 array
+        The detector's roll in degrees, anticlockwise.
+
+    Examples
+    --------
+    >>> faces = mien.find_faces("photo.jpg", min_size=80)
+    >>> faces.points[faces.confidences > 0.5].shape
+    (1, 68, 2)
+    """
 
     boxes: NDArray[np.float32]
-    """(N, 4): x, y, width, height."""
     scores: NDArray[np.float32]
-    """(N,): the detector's; higher is surer."""
     points: NDArray[np.float32]
-    """(N, P, 2): x, y. P is 68 for the bundled landmarker, and 0 without one."""
     confidences: NDArray[np.float32]
-    """(N,): how far to trust each face's points, from 0 to 1. NaN without a landmarker."""
     angles: NDArray[np.float32]
-    """(N,): the detector's roll in degrees, anticlockwise."""
     origin: Origin | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
@@ -59,14 +74,22 @@ class Faces:
 
     def _repr_png_(self) -> bytes | None:
         """What Jupyter shows."""
-        from mien.imaging.drawing import preview_png
-
         return preview_png(self.origin, self.boxes, self.points) if self.origin else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrackedFaces(Faces):
-    """What a `Tracker` found in one frame. Each score is from the last frame in which the detector was asked."""
+    """The `Faces` that a `Tracker` found in one frame. Each score is the detector's latest for that face.
+
+    Attributes
+    ----------
+    ids : (N,) int64 array
+        The same for a face in every frame, for as long as it is followed.
+
+    Examples
+    --------
+    >>> mien.Tracker(min_size=80).update("photo.jpg").ids
+    array([0])
+    """
 
     ids: NDArray[np.int64]
-    """(N,): the same for a face in every frame, for as long as it is followed."""

@@ -43,12 +43,17 @@ class Level(NamedTuple):
         return int(self.splits.shape[2]).bit_length()
 
 
+def level_sizes(arrays: Arrays) -> NDArray[np.int32]:
+    """A row for each level: the pixels in its pool, its trees, their depth, and the bytes of a coded leaf."""
+    return arrays["levels"].reshape(-1, 4)
+
+
 def read_levels(arrays: Arrays) -> list[Level]:
     """Cut a checked model's flat arrays into levels, without copying."""
     rest = {name: arrays[name] for name in ARRAY_TYPES}
     coordinates = len(arrays["mean_shape"])
     levels = []
-    for pool, trees, depth, size in arrays["levels"].reshape(-1, 4).tolist():
+    for pool, trees, depth, size in level_sizes(arrays).tolist():
         shapes: dict[str, tuple[int, ...]] = {
             "anchors": (pool,),
             "offsets": (pool, 2),

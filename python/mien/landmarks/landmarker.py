@@ -1,6 +1,6 @@
 """Placing landmarks with a cascade of regression forests."""
 
-from pathlib import Path
+from collections.abc import Buffer
 from typing import Self
 
 import numpy as np
@@ -8,59 +8,75 @@ from numpy.typing import ArrayLike, NDArray
 
 from mien import _engine
 from mien._base.files import PathLike
-from mien._base.model import Model
+from mien._base.model import Model, load_model
+from mien._base.model_formats import DLIB
+from mien._base.point_names import numbered_names
 from mien._base.workers import thread_count
 from mien.errors import ModelError
-from mien.imaging.images import ImageLike, Pixels, as_pixels
-from mien.landmarks.boxes import FACE_BOX_STYLES, as_boxes, restyle
-from mien.landmarks.forests import read_levels, with_levels
+from mien.imaging.images import ImageLike, as_pixels
+from mien.landmarks.boxes import as_boxes
+from mien.landmarks.forests import KIND, level_sizes, read_levels, with_levels
 from mien.landmarks.leaf_codes import DEFAULT_LEAF_BYTES, encode_levels
-
-BUNDLED = Path(__file__).parents[1] / "models" / "face_68.mien"
-# Height over width. Few of WIDER FACE's boxes are below the first, and few of 300-W's above the second.
-_TALL, _EVEN = 1.15, 1.27
+lazy from mien.landmarks.dlib_dat import read_shape_predictor, write_shape_predictor
 
 
 class Landmarker(Model):
-    """An ensemble of regression trees. Get one from `load`, or train one."""
+    """An ensemble of regression trees, which places points in a box. Get one from `load`, or train one.
 
-    PEER_SUFFIX = ".dat"
+    References
+    ----------
+    Kazemi and Sullivan, "One millisecond face alignment with an ensemble of regression trees", CVPR 2014.
+
+    Examples
+    --------
+    >>> mien.Landmarker.load()
+    <Landmarker: 68 points, 27 levels>
+    """
+
+    KINDS = (KIND,)
+    PEER_FORMAT, PEER_SUFFIX = DLIB, ".dat"
 
     def __init__(self, container: _engine.Container) -> None:
         self._model = _engine.ShapeModel(container)
         super().__init__(container)
-        card = self.card
         self._point_count = len(self._arrays["mean_shape"]) // 2
-        names = card.get("point_names")
+        names = self.card.get("point_names")
         if names is not None and not (
             isinstance(names, list)
             and len(names) == self._point_count
             and all(isinstance(n, str) for n in names)
         ):
             raise ModelError(f"the card does not name {self._point_count} points")
-        self._box_style: str | None = card.get("box_style")
-        if self._box_style not in (None, *FACE_BOX_STYLES):
-            raise ModelError(f"the card has the unknown box style {self._box_style!r}")
 
     @classmethod
     def load(cls, path: PathLike | None = None) -> Self:
-        """Read a .mien file or a dlib .dat or .dat.bz2. With no path, read the bundled 68-point face model."""
-        return cls._read(BUNDLED if path is None else path)
+        """Read a model.
+
+        Parameters
+        ----------
+        path : path or str, optional
+            A .mien file, a dlib .dat or .dat.bz2, or the name of a bundled model. The default is "face_68".
+
+        Examples
+        --------
+        >>> mien.Landmarker.load("face_68").point_count
+        68
+        """
+        return load_model("face_68" if path is None else path, cls)
 
     @property
     def point_count(self) -> int:
+        """The number of points, P, that the model places in each box."""
         return self._point_count
 
     @property
     def point_names(self) -> tuple[str, ...]:
         """The names given in training. A dlib model has none, so its points are numbered."""
-        from mien.formats.labels.names import numbered_names
-
         return tuple(self.card.get("point_names") or numbered_names(self._point_count))
 
     @property
     def mean_shape(self) -> NDArray[np.float32]:
-        """(P, 2), in units of the box."""
+        """The (P, 2) points from which a fit starts, in a box that spans 0 to 1."""
         return self._arrays["mean_shape"].reshape(-1, 2)
 
     def fit(
@@ -83,10 +99,10 @@ class Landmarker(Model):
             x, y, width, height. They may reach off the image. The default is the whole image.
         threads : int, optional
             The default is all cores. Results do not depend on it.
-        box_style : {"wider", "opencv", "dlib", "300w"}, optional
-            For a face model, whose boxes these are, if not the kind that it was trained on.
-            Each is then redrawn around a first fit, which doubles the time. Without it, the bundled model tells the
-            bundled detector's boxes ("wider") from its own by their shape and by how well each reading fits.
+        box_style : str, optional
+            Whose boxes these are, if not the kind that the model was trained on. Each is then redrawn around a
+            first fit, which doubles the time. Face models know "wider" (the bundled detector's), "opencv", "dlib"
+            and "300w". The bundled model tells "wider" from its own "300w" without being told.
         initial : (N, P, 2) array, optional
             Points to start from, such as those of the previous frame.
         starts : int, optional
@@ -96,47 +112,19 @@ class Landmarker(Model):
         -------
         (N, P, 2) float32 array
             x, y, with pixel centres on integers.
+
+        Examples
+        --------
+        >>> boxes = mien.Detector.load().detect("photo.jpg", min_size=80).boxes
+        >>> mien.Landmarker.load().fit("photo.jpg", boxes, box_style="wider").shape
+        (1, 68, 2)
         """
         pixels = as_pixels(image)
         rows = as_boxes((0, 0, pixels.shape[1], pixels.shape[0]) if boxes is None else boxes)
-        workers = thread_count(threads)
         start = None if initial is None else self._initial_points(initial, len(rows), starts)
-        if box_style is not None and box_style != self._box_style:
-            rows = self._own_boxes(pixels, rows, box_style, workers)
-        elif box_style is None and self._box_style == "300w" and start is None:
-            rows = self._recognised_boxes(pixels, rows, workers)
-        return self._model.fit(pixels, rows, start, starts, workers).astype(np.float32)
-
-    def _own_boxes(
-        self, pixels: Pixels, boxes: NDArray[np.float64], style: str, threads: int
-    ) -> NDArray[np.float64]:
-        """Redraw another detector's boxes: roughly by the usual offset, and then around a first fit."""
-        if self._box_style is None:
-            raise ValueError("box_style is for face models; this model was trained on boxes of its own")
-        rough = restyle(boxes, style, self._box_style)
-        return self._boxes_around(self._model.fit(pixels, rough, None, 1, threads), rough)
-
-    def _boxes_around(self, points: NDArray[np.float64], rough: NDArray[np.float64]) -> NDArray[np.float64]:
-        mean_corner, mean_extent = self.mean_shape.min(axis=0), np.ptp(self.mean_shape, axis=0)
-        sizes = np.maximum(np.ptp(points, axis=1) / (mean_extent + 1e-6), rough[:, 2:] / 2)
-        return np.hstack([points.min(axis=1) - mean_corner * sizes, sizes])
-
-    def _recognised_boxes(
-        self, pixels: Pixels, boxes: NDArray[np.float64], threads: int
-    ) -> NDArray[np.float64]:
-        """A tall box may take in the forehead. Keep the reading whose fit stays put when it is fitted again."""
-        is_tall = boxes[:, 3] > _TALL * boxes[:, 2]
-        if not is_tall.any():
-            return boxes
-        tall = boxes[is_tall]
-        readings = np.vstack([tall, restyle(tall, "wider", "300w")])
-        first = self._model.fit(pixels, readings, None, 1, threads)
-        around = self._boxes_around(first, readings)
-        gaps = np.linalg.norm(self._model.fit(pixels, around, None, 1, threads) - first, axis=2).mean(axis=1)
-        as_own, as_wider = (gaps / around[:, 2]).reshape(2, -1)
-        odds = (tall[:, 3] / tall[:, 2] / _EVEN).clip(0, 2) ** 7
-        boxes[is_tall] = np.where((as_wider < odds * as_own)[:, None], readings[len(tall) :], tall)
-        return boxes
+        return _engine.fit_restyled(
+            self._model, pixels, rows, box_style, start, starts, thread_count(threads)
+        )
 
     def _initial_points(self, initial: ArrayLike, count: int, starts: int | None) -> NDArray[np.float64]:
         points = np.array(initial, np.float64, ndmin=3)
@@ -149,14 +137,50 @@ class Landmarker(Model):
         return points
 
     def compact(self, leaf_bytes: int = DEFAULT_LEAF_BYTES) -> Self:
-        """Return a smaller and faster model, with low-rank, quantised leaves of ``leaf_bytes`` on average."""
+        """Return a smaller and faster model, with low-rank, quantised leaves.
+
+        Parameters
+        ----------
+        leaf_bytes : int
+            The most that a leaf takes on average, from 16 to 1024.
+
+        Examples
+        --------
+        >>> model = mien.Landmarker.load()
+        >>> model.compact(16).nbytes < 0.7 * model.nbytes
+        True
+        """
         levels = encode_levels(read_levels(self._arrays), leaf_bytes)
         return type(self)(with_levels(self.card, self._arrays, levels))
 
-    def _export(self) -> memoryview:
-        from mien.landmarks.dlib_dat import write_shape_predictor
+    def describe(self) -> dict[str, str]:
+        """Return the facts that ``mien inspect`` prints, under their headings.
 
+        Examples
+        --------
+        >>> mien.Landmarker.load().describe()["trees per level"]
+        '128, of depth 5'
+        """
+        pools, trees, depths, code_bytes = level_sizes(self._arrays).T
+        return {
+            "kind": "landmarker",
+            "points": str(self.point_count),
+            "levels": str(len(pools)),
+            "trees per level": f"{_span(trees)}, of depth {_span(depths)}",
+            "pixels per level": _span(pools),
+            "leaves": f"coded in {_span(code_bytes)} bytes" if code_bytes.any() else "exact",
+        }
+
+    @staticmethod
+    def _import(data: Buffer, source: str) -> _engine.Container:
+        return read_shape_predictor(data, source)
+
+    def _export(self) -> memoryview:
         return write_shape_predictor(self._arrays)
 
     def __repr__(self) -> str:
-        return f"<Landmarker: {self._point_count} points, {len(self._arrays['levels']) // 4} levels>"
+        return f"<Landmarker: {self._point_count} points, {len(level_sizes(self._arrays))} levels>"
+
+
+def _span(values: NDArray[np.int32]) -> str:
+    return " to ".join(map(str, sorted({min(values, default=0), max(values, default=0)})))

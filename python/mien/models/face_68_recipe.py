@@ -11,7 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import mien
+from mien._base.model import pack
 from mien.landmarks.boxes import move_boxes
+from mien.landmarks.face_box_styles import face_box_arrays
+from mien.landmarks.forests import KIND
 
 CARD = {
     "name": "face_68",
@@ -41,13 +44,18 @@ def training_faces(source: Path) -> mien.Dataset:
     return replace(data, images=tuple(boxed))
 
 
+def with_box_styles(model: mien.Landmarker) -> mien.Landmarker:
+    """Teach the model how face detectors draw their boxes."""
+    return mien.Landmarker(pack(KIND, model.card, {**model.arrays, **face_box_arrays(CARD["box_style"])}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
     faces = training_faces(arguments.data)
-    mien.train_landmarker(
+    model = mien.train_landmarker(
         faces,
         validation=0,
         oversampling=20,
@@ -56,7 +64,8 @@ def main() -> None:
         mirror=True,
         progress=True,
         card=CARD,
-    ).save(arguments.output)
+    )
+    with_box_styles(model).save(arguments.output)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 import mien
+from mien._base.model import kind_of, pack
 from mien._base.workers import map_on_threads
 from mien.evaluation.detection import without_objects
 from mien.formats.labels import read_backgrounds
@@ -97,9 +98,16 @@ def train(data: Split, portraits: Path | None, **changes: Any) -> mien.Detector:
         card=CARD,
         **{**SETTINGS, **changes},
     )
+    detector = with_box_style(detector)
     report = mien.evaluate_detector(detector, data.held_out)
     threshold = report.threshold_at(len(data.held_out) // PHOTOS_PER_FALSE_POSITIVE)
     return detector.with_min_score(round(threshold, 1)) if np.isfinite(threshold) else detector
+
+
+def with_box_style(detector: mien.Detector) -> mien.Detector:
+    """Name the style of the detector's boxes, by which a face landmarker knows them."""
+    arrays = {**detector.arrays, "box_style": CARD["box_style"]}
+    return mien.Detector(pack(kind_of(detector._container), detector.card, arrays))
 
 
 def _joined(first: mien.Dataset, second: mien.Dataset) -> mien.Dataset:

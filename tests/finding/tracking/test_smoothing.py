@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import mien
-from mien.finding.fitting import mean_shapes
 from mien.finding.tracking.places import Place
 from mien.finding.tracking.shapes import Shape, Template
 from mien.finding.tracking.smoothing import PlaceSmoother, ShapeSmoother, Smoother
@@ -15,8 +14,8 @@ def test_the_output_trails_by_less_than_the_tolerance(speed):
 
 
 def test_a_blink_of_two_frames_passes_while_the_rest_stays_still():
-    landmarker, size, lids = mien.Landmarker.load(), np.array([100.0, 100.0]), [37, 38, 43, 44]
-    truth = np.repeat(mean_shapes(landmarker, size[None]), 40, axis=0)
+    landmarker, size, lids = mien.Landmarker.load(), 100 + 100j, [37, 38, 43, 44]
+    truth = np.tile(landmarker.mean_shape @ [100, 100j], (40, 1))
     truth[30:32, lids] += 3j
     noise = np.random.default_rng(0).normal(0, 0.2, (*truth.shape, 2)) @ (1, 1j)
     smoother, template = ShapeSmoother(), Template(landmarker, size)

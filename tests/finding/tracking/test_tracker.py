@@ -5,7 +5,9 @@ from PIL import Image
 import mien
 import resources
 from clips import noisy, scene, walk
-from mien.finding.tracking import SCAN_EVERY, tracker
+from mien import _engine
+from mien.finding.tracking import SCAN_EVERY
+from mien.finding.tracking.shapes import Shape
 
 CASCADE = resources.haar_cascade("frontalface_default")
 MODELS = pytest.mark.parametrize(
@@ -36,13 +38,13 @@ def gap(points, others):
 @pytest.fixture
 def searched(monkeypatch):
     """The shape of each image that a detector is given."""
-    shapes, detect = [], mien.Detector.detect
+    shapes, find_objects = [], _engine.find_objects
 
-    def spy(self, image, *arguments, **options):
+    def spy(detector, landmarker, image, *options):
         shapes.append(image.shape)
-        return detect(self, image, *arguments, **options)
+        return find_objects(detector, landmarker, image, *options)
 
-    monkeypatch.setattr(mien.Detector, "detect", spy)
+    monkeypatch.setattr(_engine, "find_objects", spy)
     return shapes
 
 
@@ -100,13 +102,13 @@ def test_a_landmarker_of_ones_own_is_followed(points):
 
 
 def test_confident_points_alone_do_not_keep_a_face(monkeypatch):
-    monkeypatch.setattr(tracker, "refit", lambda _, __, points, *___: (points, np.ones(len(points))))
+    monkeypatch.setattr(_engine, "follow", lambda _, __, points, *___: (points, np.ones(len(points))))
     wall = noisy(scene(), np.random.default_rng(0), 30)
     assert ids(track([scene(LEFT)] * 2 + [wall] * 2)) == [[0], [0], [], []]
 
 
 def test_a_face_with_poor_points_is_kept_while_the_detector_sees_it(monkeypatch):
-    monkeypatch.setattr("mien.finding.fitting._EVEN_GAP", 1e-5)
+    monkeypatch.setattr(Shape, "of", lambda points, _, template, of=Shape.of: of(points, 0.1, template))
     results = track(walk(8))
     assert ids(results) == [[0]] * 8
     assert all(faces.confidences[0] < 0.5 for faces in results)

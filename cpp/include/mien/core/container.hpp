@@ -126,6 +126,11 @@ class Container {
   Span<const uint8_t> bytes() const { return *bytes_; }
   const std::vector<NamedArray>& arrays() const { return arrays_; }
 
+  bool has(std::string_view name) const {
+    return std::any_of(arrays_.begin(), arrays_.end(),
+                       [&](const NamedArray& each) { return each.name == name; });
+  }
+
   /// The named array as records of type Record, each made of whole elements of type T.
   template <class T, class Record = T>
   Span<const Record> get(std::string_view name) const {
@@ -213,7 +218,7 @@ class Container {
 
   Container(Buffer<uint8_t> bytes, const Header& header)
       : bytes_(std::make_shared<const Buffer<uint8_t>>(std::move(bytes))) {
-    // Arrays that shared their bytes could add up to far more than the file when they are copied.
+    // Arrays may not overlap, because overlapping ones could add up to far more than the file when copied.
     size_t free_from = sizeof(Header) + header.arrays * sizeof(Entry);
     std::set<std::string> names;
     for (size_t i = 0; i < header.arrays; ++i) {
@@ -223,7 +228,7 @@ class Container {
                       entry.offset % kAlignment == 0 && entry.offset <= header.size &&
                       entry.count <= (header.size - entry.offset) / entry.type.size,
                   "entry ", i, " of the array table is damaged");
-      // Otherwise one reader could check the first array of a name, and another use the last.
+      // With two arrays of one name, one reader could check the first and another use the last.
       check_model(names.insert(entry.name).second, "two arrays are named '", entry.name, "'");
       free_from = entry.offset + entry.count * entry.type.size;
       arrays_.push_back({entry.name, entry.type, bytes_->data() + entry.offset, entry.count});
@@ -234,7 +239,7 @@ class Container {
   std::vector<NamedArray> arrays_;
 };
 
-/// Reads a .mien file as a Cascade or a ShapeModel. A ModelError names the path.
+/// Reads a .mien file as the given kind of model. A ModelError names the path.
 template <class Model>
 Model load_model(const std::filesystem::path& path) {
   try {

@@ -12,6 +12,12 @@ class ModelError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The fault lies with one image, and the same call could succeed with another.
+class ImageError : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
+
 template <class... Parts>
 std::string message(const Parts&... parts) {
   std::ostringstream text;
@@ -22,6 +28,11 @@ std::string message(const Parts&... parts) {
 template <class... Parts>
 void check_model(bool holds, const Parts&... parts) {
   if (!holds) throw ModelError(message(parts...));
+}
+
+template <class... Parts>
+void check_image_size(bool holds, const Parts&... parts) {
+  if (!holds) throw ImageError(message(parts...));
 }
 
 template <class... Parts>

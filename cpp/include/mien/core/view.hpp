@@ -59,10 +59,10 @@ struct ImageView {
 inline constexpr int kMaxImageSide = 1 << 24;
 
 inline void check_image(const ImageView& image) {
-  check_argument(image.pixels && image.width > 0 && image.height > 0 && image.width <= kMaxImageSide &&
-                     image.height <= kMaxImageSide,
-                 "an image's sides must be 1 to ", kMaxImageSide, " pixels, got ", image.width, "x",
-                 image.height);
+  check_image_size(image.pixels && image.width > 0 && image.height > 0 && image.width <= kMaxImageSide &&
+                       image.height <= kMaxImageSide,
+                   "an image's sides must be 1 to ", kMaxImageSide, " pixels, got ", image.width, "x",
+                   image.height);
 }
 
 class GreyImage {

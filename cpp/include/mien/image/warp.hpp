@@ -95,8 +95,8 @@ struct TurnedImage {
     const double cosine = std::fabs(std::cos(angle)), sine = std::fabs(std::sin(angle));
     const double width = std::round(image.width * cosine + image.height * sine),
                  height = std::round(image.width * sine + image.height * cosine);
-    check_argument(width * height <= kMostPixels && std::max(width, height) <= kMaxImageSide, "a ",
-                   image.width, "x", image.height, " image is too long to turn");
+    check_image_size(width * height <= kMostPixels && std::max(width, height) <= kMaxImageSide, "a ",
+                     image.width, "x", image.height, " image is too long to turn");
     const Size size{static_cast<int>(width), static_cast<int>(height)};
     placement = Placement::of(image.width / 2.0, image.height / 2.0, 1, angle)
                     .from(-0.5f * size.width, -0.5f * size.height);

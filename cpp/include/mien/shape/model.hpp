@@ -4,6 +4,7 @@
 #include "mien/core/container.hpp"
 #include "mien/geometry/similarity.hpp"
 #include "mien/image/grey.hpp"
+#include "mien/shape/box_styles.hpp"
 
 namespace mien {
 
@@ -26,8 +27,8 @@ struct Sampling {
   bool clamps = true;
   /// Whether each level's pixels are stretched to a standard contrast before the trees see them.
   bool equalises = false;
-  /// Whether positions are rounded from double, to land on dlib's pixels. Coded leaves have strayed from them
-  /// anyway.
+  /// Whether positions are computed in double precision, so as to land on exactly the pixels that dlib reads.
+  /// A model with coded leaves no longer follows dlib exactly, so it does without.
   bool precise = false;
 };
 
@@ -81,8 +82,9 @@ class ShapeModel {
                 "the starting shapes do not match the mean shape");
     default_starts = container.integer("default_starts", 1, start_count());
     mean_fitter = SimilarityFitter(mean.data(), points());
+    box_styles = BoxStyles(container);
     index_levels();
-    deal_splits_into_lanes();
+    transpose_splits();
     sampling.precise = sampling.box_inset == 1 && container.get<uint8_t>("codes").empty();
   }
 
@@ -98,6 +100,7 @@ class ShapeModel {
   int default_starts;
   Span<const float> mean, other_starts;
   SimilarityFitter mean_fitter;  ///< From the mean shape to any other.
+  BoxStyles box_styles;
   std::vector<Forest> levels;
 
  private:
@@ -162,7 +165,8 @@ class ShapeModel {
   }
 
   /// In the file, each tree has all its first pixels, then all its second pixels, then all its thresholds.
-  void deal_splits_into_lanes() {
+  /// Fitting wants the same node of many trees side by side, so that one vector walks them all.
+  void transpose_splits() {
     const auto nodes_of = [](const Forest& level) { return (size_t{1} << level.depth) - 1; };
     const auto size_of = [&](const Forest& level) {
       return ceil_div(level.trees, SplitLanes::kTrees) * nodes_of(level);

@@ -1,4 +1,4 @@
-"""Following faces from frame to frame."""
+"""Following objects from frame to frame."""
 
 SCAN_EVERY = 15
 """The default number of frames from one search of the whole frame to the next."""

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from mien.imaging.images import Pixels
 
-Thumbnail = NDArray[np.float64]
+type Thumbnail = NDArray[np.float64]
 
+# A thumbnail samples this grid, in sides of its square from the centre.
 _STEPS = np.linspace(-0.45, 0.45, 14)
 _GRID = (_STEPS + 1j * _STEPS[:, None]).ravel()
 _LEAST_CORRELATION = 0.8
+# Frames are compared on a grid with this many samples a side. A mean change of more grey levels than noise can
+# cause is taken for a cut. If it was only a fast pan, one needless scan is all that is lost.
 _SAMPLES_ACROSS = 16
-# The mean change in grey levels. Noise stays below it, and a pan that does not only costs a scan.
 _CHANGE_AT_CUT = 35
 
 
@@ -47,5 +49,5 @@ class CutWatcher:
 
 
 def _green(pixels: Pixels) -> Pixels:
-    """Near enough to grey, and it takes no arithmetic."""
+    """Green is near enough to grey, and takes no arithmetic."""
     return pixels if pixels.ndim == 2 else pixels[:, :, 1]

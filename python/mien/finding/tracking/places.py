@@ -1,4 +1,4 @@
-"""Where faces are, and which of two sets of them belong together."""
+"""Where objects are, and which of two sets of them belong together."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mien import _engine
 from mien.detection.detector import Detections
 
-# How far a face may be from where it was expected: the shift in sizes, plus the logarithm of the growth.
+# How far an object may be from where it was expected: the shift in sizes, plus the logarithm of the growth.
 _REACH = 1.2
-# Two boxes are on one face if they share this much of the smaller. The detector's own boxes never do.
-_SHARED_BY_TWINS = 0.7
 
 
 class Place(NamedTuple):
-    """A box and its roll. Plain numbers, because NumPy takes longer over so few."""
+    """A box and its roll, as x + iy. They are plain numbers, because NumPy is slower than Python on so few."""
 
     centre: complex
     extent: complex
@@ -34,27 +33,18 @@ class Place(NamedTuple):
         return abs(self.extent) / math.sqrt(2)
 
 
-class Sighting(NamedTuple):
+class Detection(NamedTuple):
     """One of the detector's results."""
 
     place: Place
     score: float
 
 
-def as_sightings(found: Detections, corner: complex = 0) -> list[Sighting]:
-    """``corner`` is that of the part of the frame that was searched."""
-    rows = zip(found.boxes.tolist(), found.angles.tolist(), found.scores.tolist(), strict=True)
-    return [
-        Sighting(Place(corner + complex(x + width / 2, y + height / 2), complex(width, height), angle), score)
-        for (x, y, width, height), angle, score in rows
-    ]
-
-
-def as_detections(sightings: Sequence[Sighting]) -> Detections:
+def as_arrays(detections: Sequence[Detection]) -> Detections:
     return Detections(
-        np.array([each.place.box for each in sightings], np.float32).reshape(-1, 4),
-        np.array([each.score for each in sightings], np.float32),
-        np.array([each.place.angle for each in sightings], np.float32),
+        np.array([each.place.box for each in detections], np.float32).reshape(-1, 4),
+        np.array([each.score for each in detections], np.float32),
+        np.array([each.place.angle for each in detections], np.float32),
     )
 
 
@@ -74,14 +64,13 @@ def pair_up(expected: Sequence[Place], seen: Sequence[Place]) -> dict[int, int]:
     return pairs
 
 
-def twins(places: Sequence[Place]) -> list[int]:
-    """Return the indices of the places that are on the same face as an earlier one."""
+def duplicates(places: Sequence[Place]) -> list[int]:
+    """Return the indices of the places that are on the same object as an earlier one."""
     if len(places) < 2:
         return []
     boxes = np.array([place.box for place in places])
-    starts, ends, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
-    sides = np.maximum(np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts), 0)
-    same = sides[..., 0] * sides[..., 1] > _SHARED_BY_TWINS * np.minimum(areas[:, None], areas)
+    # The detector's own boxes are never nested, because it keeps only the better of two such.
+    same = _engine.are_nested(boxes, boxes)
     return [int(index) for index in np.flatnonzero(np.tril(same, -1).any(axis=1))]
 
 

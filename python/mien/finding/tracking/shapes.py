@@ -1,12 +1,19 @@
-"""The points of one tracked face, and the pose that they give."""
+"""The points of tracked objects, as x + iy, and the poses that they give."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.finding.fitting import Complex, mean_shapes
+from mien import _engine
+from mien.detection.detector import Detections
+from mien.finding.finder import Finder
+from mien.imaging.images import Pixels
 from mien.landmarks.landmarker import Landmarker
+
+type Complex = NDArray[np.complex128]
 
 
 class Pose(NamedTuple):
@@ -18,20 +25,18 @@ class Pose(NamedTuple):
 
 
 class Template:
-    """A landmarker's mean shape, in a box of the proportions of ``own_size``."""
+    """A landmarker's mean shape, in its own box for one object. ``box_size`` is width + i height."""
 
-    def __init__(self, landmarker: Landmarker, own_size: NDArray[np.float64]) -> None:
-        self.own_size = own_size
-        self._size = float(np.sqrt(own_size.prod()))
-        shape = mean_shapes(landmarker, own_size[None] / self._size)[0]
-        centred = shape - shape.mean()
-        spread = np.vdot(centred, centred).real or 1
-        self._to_pose = np.array([np.ones_like(shape) / len(shape), centred.conj() / spread])
+    def __init__(self, landmarker: Landmarker, box_size: complex) -> None:
+        self.box_size = box_size
+        shape = landmarker.mean_shape @ np.array([box_size.real, 1j * box_size.imag])
+        self._centred = shape - shape.mean()
+        self._side = math.sqrt(box_size.real * box_size.imag)
 
     def pose_of(self, points: Complex) -> Pose:
-        centre, axis = self._to_pose.dot(points).tolist()
-        # A model with one point has no extent to take a size from.
-        return Pose(centre, axis or self._size)
+        turn, centre = _engine.fit_similarity(self._centred, points).tolist()
+        # Points that have all fallen on one spot have no extent to take a size from.
+        return Pose(centre, (turn or 1) * self._side)
 
 
 class Shape(NamedTuple):
@@ -41,5 +46,27 @@ class Shape(NamedTuple):
     template: Template
 
     @classmethod
-    def of(cls, points: Complex, confidence: float, template: Template) -> Shape:
+    def of(cls, points: Complex, confidence: float, template: Template) -> Self:
         return cls(points, confidence, template.pose_of(points), template)
+
+
+def fit_detections(finder: Finder, pixels: Pixels, found: Detections, threads: int) -> list[Shape]:
+    """Give detections the points that `find_faces` would. The finder must have a landmarker."""
+    landmarker, detector = finder.landmarker, finder.detector._container if finder.detector else None
+    assert landmarker
+    points, confidences, box_sizes = _engine.fit_detections(
+        detector, landmarker._model, pixels, found.boxes, found.angles, finder.box_style, threads
+    )
+    templates = [Template(landmarker, size) for size in box_sizes.tolist()]
+    return list(map(Shape.of, points, confidences.tolist(), templates, strict=True))
+
+
+def follow_shapes(
+    landmarker: Landmarker, pixels: Pixels, shapes: Sequence[Shape], shifts: Sequence[complex], threads: int
+) -> list[Shape]:
+    """Find the shapes of the last frame in this one, where each is expected to have moved by its shift."""
+    expected = np.array([shape.points + shift for shape, shift in zip(shapes, shifts, strict=True)])
+    templates = [shape.template for shape in shapes]
+    box_sizes = np.array([template.box_size for template in templates])
+    points, confidences = _engine.follow(landmarker._model, pixels, expected, box_sizes, threads)
+    return list(map(Shape.of, points, confidences.tolist(), templates, strict=True))

@@ -1,24 +1,24 @@
-"""Filters that hold a still face steady, and let a moving one through at once."""
+"""Filters that hold a still object steady, and let a moving one through at once."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from mien.finding.fitting import Complex
 from mien.finding.tracking.places import Place
-from mien.finding.tracking.shapes import Shape
+from mien.finding.tracking.shapes import Complex, Shape
 
-# The share of a change that passes while nothing moves.
+# The share of a change that passes the filter while nothing moves.
 _GAIN_AT_REST = 0.04
+# The weights of the newest frame in the running means of the gap and of the points' noise.
 _DRIFT_GAIN, _NOISE_GAIN = 0.5, 0.1
-# In tolerances.
+# A gap of this many tolerances in a single frame counts as motion.
 _JUMP = 2.0
-# The drift that counts as motion, in units of the points' noise.
+# The tolerances of a shape's parts, in units of the points' noise.
 _CENTRE_MOTION, _AXIS_MOTION, _POINT_MOTION = 1.0, 2.5, 2.5
-# In sizes of the face. The cap bounds the lag, however poor the fits are.
+# The points' noise, in sizes of the object. Its cap bounds the lag, however poor the fits are.
 _LEAST_NOISE, _FIRST_NOISE, _MOST_NOISE = 1e-4, 0.006, 0.015
-# The drift of a box that counts as motion: in its sizes, and in degrees.
+# The tolerance of a box, in its sizes, and of its roll, in degrees.
 _BOX_MOTION, _ROLL_MOTION = 0.025, 3.0
 
 
@@ -40,7 +40,7 @@ class Smoother:
         self._drift += _DRIFT_GAIN * (gap - self._drift)
         # On a sudden reversal the drift cancels too, so a wide gap opens the filter by itself.
         motion = (abs(self._drift) / tolerance) ** 4 + (abs(gap) / (_JUMP * tolerance)) ** 4
-        # A plain mean at first, or the noise of the first value would linger.
+        # The first values are simply averaged, or else the noise of the very first would linger.
         least_gain = max(1 / self._count, _GAIN_AT_REST)
         self._value = value - gap * ((1 - least_gain) / (1 + motion))
         return self._value
@@ -60,7 +60,7 @@ class PlaceSmoother:
 
 
 class ShapeSmoother:
-    """Smooths the pose apart from what is left, so that a moving face still has a steady outline."""
+    """Smooths the pose apart from what is left, so that a moving object still has a steady outline."""
 
     def __init__(self) -> None:
         self._centre, self._axis, self._outline = Smoother(), Smoother(), Smoother()
@@ -71,7 +71,7 @@ class ShapeSmoother:
         centre, axis = shape.pose
         outline = (shape.points - centre) / axis
         if self._last_outline is not None:
-            # Most points keep their place in a face, so their mean change between frames is noise.
+            # Most points keep their place in an object, so their mean change between frames is noise.
             change = float(np.abs(outline - self._last_outline).sum()) / len(outline)
             self._noise += _NOISE_GAIN * (min(max(change, _LEAST_NOISE), _MOST_NOISE) - self._noise)
         self._last_outline = outline

@@ -1,4 +1,4 @@
-"""One face through time."""
+"""One object through time."""
 
 import cmath
 import math
@@ -6,34 +6,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.finding.fitting import Complex
 from mien.finding.tracking.appearance import Thumbnail, look_alike, thumbnail
-from mien.finding.tracking.places import Place, Sighting
-from mien.finding.tracking.shapes import Shape
+from mien.finding.tracking.places import Detection, Place
+from mien.finding.tracking.shapes import Complex, Shape
 from mien.finding.tracking.smoothing import PlaceSmoother, ShapeSmoother
 from mien.imaging.images import Pixels
 
+# Points with a lower confidence are not followed.
 _LEAST_CONFIDENCE = 0.5
+# The share of each frame's unexpected motion that is added to the velocity.
 _VELOCITY_GAIN = 0.6
-# A detector's box wobbles more than the points do, so it only pulls at a box that they carry.
-_PULL_OF_SIGHTING = 0.3
+# A detector's box wobbles more than the points do, so it moves a box that follows them by only this share.
+_PULL_OF_DETECTION = 0.3
 
 
-class Shown(NamedTuple):
-    """A face as the tracker reports it."""
+class Report(NamedTuple):
+    """An object as the tracker reports it."""
 
     id: int
-    sighting: Sighting
+    detection: Detection
     points: Complex
     confidence: float
 
 
 class Track:
-    """Each frame begins with `advance`, and ends with `show` or `miss`."""
+    """Each frame begins with `advance`, and ends with `report` or `miss`."""
 
-    def __init__(self, identity: int, sighting: Sighting) -> None:
+    def __init__(self, identity: int, detection: Detection) -> None:
         self.id = identity
-        self.place, self.score = sighting
+        self.place, self.score = detection
         self.misses = 0
         self.is_followed = False
         """Whether the points of the last frame have led to those of this one."""
@@ -64,12 +65,12 @@ class Track:
         self._forget_shape()
 
     def advance(self) -> None:
-        """Move the box to where the face is expected."""
+        """Move the box to where the object is expected."""
         self._last_centre, extent, angle = self.place
         self.place, self.is_followed = Place(self._last_centre + self.velocity, extent, angle), False
 
     def follow(self, pixels: Pixels, before: Shape, now: Shape) -> None:
-        """Take points that were fitted from the last ones, if they are still on the face. They carry the box."""
+        """Take points that were fitted from the last ones, if they are still on the object. They carry the box."""
         if now.confidence < _LEAST_CONFIDENCE or not look_alike(
             self._thumbnail, thumbnail(pixels, *now.pose)
         ):
@@ -79,27 +80,27 @@ class Track:
         self.place = Place(centre, self.place.extent * abs(change), self.place.angle + _roll(change))
         self.shape, self.is_followed = now, True
 
-    def confirm(self, pixels: Pixels, sighting: Sighting, shape: Shape | None) -> None:
-        """The detector has seen the face, and these are its points."""
-        pull = _PULL_OF_SIGHTING if self.is_followed else 1
-        (centre, extent, angle), seen = self.place, sighting.place
+    def confirm(self, pixels: Pixels, detection: Detection, shape: Shape | None) -> None:
+        """The detector has seen the object, and these are its points."""
+        pull = _PULL_OF_DETECTION if self.is_followed else 1
+        (centre, extent, angle), seen = self.place, detection.place
         self.place = Place(
             centre + pull * (seen.centre - centre),
             extent + pull * (seen.extent - extent),
             angle + pull * math.remainder(seen.angle - angle, 360),
         )
-        self.score, self.shape = sighting.score, shape
+        self.score, self.shape = detection.score, shape
         if shape:
             self._thumbnail = thumbnail(pixels, *shape.pose)
 
-    def show(self) -> Shown:
+    def report(self) -> Report:
         surprise = self.place.centre - self._last_centre - self.velocity
         self.velocity += _VELOCITY_GAIN * surprise / (self.misses + 1)
         self.misses = 0
-        sighting = Sighting(self._place_smoother.update(self.place), self.score)
+        detection = Detection(self._place_smoother.update(self.place), self.score)
         if not self.shape:
-            return Shown(self.id, sighting, np.empty(0, np.complex128), math.nan)
-        return Shown(self.id, sighting, self._shape_smoother.update(self.shape), self.shape.confidence)
+            return Report(self.id, detection, np.empty(0, np.complex128), math.nan)
+        return Report(self.id, detection, self._shape_smoother.update(self.shape), self.shape.confidence)
 
     def miss(self) -> None:
         self.misses += 1
