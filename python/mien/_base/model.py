@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien._base.files import PathLike, write_bytes
-from mien._base.model_formats import DLIB, MIEN_SIGNATURE, PeerFormat, read_peer_file
+from mien._base.model_formats import MIEN_SIGNATURE, PeerFormat, read_peer_file
 from mien._engine import Container
 from mien.errors import ModelError
 
@@ -67,9 +67,9 @@ def naming(path: PathLike, kind: type[Exception] = ModelError) -> Iterator[None]
 class Model:
     """Immutable, picklable and safe to share between threads."""
 
-    KINDS: ClassVar[tuple[str, ...]] = ("shape model",)  # STOPGAP
+    KINDS: ClassVar[tuple[str, ...]]
     """The kinds of container that the class opens."""
-    PEER_FORMAT: ClassVar[PeerFormat] = DLIB  # STOPGAP
+    PEER_FORMAT: ClassVar[PeerFormat]
     """The format of another library that `_import` reads and `_export` writes."""
     PEER_SUFFIX: ClassVar[str]
 
@@ -77,10 +77,6 @@ class Model:
         self._container = container
         self._arrays = container.arrays()
         read_card(container)
-
-    @classmethod
-    def _read(cls, path: PathLike) -> Self:  # STOPGAP
-        return load_model(path, cls)
 
     @classmethod
     def from_bytes(cls, data: Buffer) -> Self:
@@ -168,13 +164,7 @@ class Model:
     @staticmethod
     def _import(data: Buffer, source: str) -> Container:
         """Convert a whole file of the peer's format. ``source`` is its name, for the card."""
-        import tempfile  # noqa: PLC0415 STOPGAP
-
-        from mien.landmarks.dlib_dat import read_shape_predictor  # noqa: PLC0415
-
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder) / source).write_bytes(data)
-            return read_shape_predictor(path, compressed=False)
+        raise NotImplementedError
 
     def _export(self) -> bytes | memoryview:
         raise NotImplementedError

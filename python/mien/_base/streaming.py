@@ -10,7 +10,6 @@ lazy import hashlib
 lazy from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 from mien._base.workers import ITEMS_AHEAD_PER_WORKER, Work, stream_on_pool, thread_count
-from mien._base.workers import stream_on_threads as stream_on_threads
 
 
 def stream_on_executor[Item, Result](

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import typer
 
@@ -53,7 +53,7 @@ def inspect(
         _draw_features(
             model, draw if draw.suffix and not draw.is_dir() else draw / f"{source.stem}-features.png", source
         )
-    facts = model.describe() if isinstance(model, Detector) else _landmarker_facts(model)
+    facts = model.describe()
     facts["size as .mien"] = _size(model.nbytes)
     for key, value in model.card.items():
         if value is not None and key not in ("point_names", "stages"):
@@ -77,19 +77,3 @@ def _load_any(path: Path) -> Detector | Landmarker:
 
 def _size(count: int) -> str:
     return f"{count / 1e6:.2f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
-
-
-def _span(values: Any) -> str:
-    return " to ".join(map(str, sorted({min(values, default=0), max(values, default=0)})))
-
-
-def _landmarker_facts(landmarker: Landmarker) -> dict[str, str]:
-    pools, trees, depths, code_bytes = landmarker.arrays["levels"].reshape(-1, 4).T
-    return {
-        "kind": "landmarker",
-        "points": str(landmarker.point_count),
-        "levels": str(len(pools)),
-        "trees per level": f"{_span(trees)}, of depth {_span(depths)}",
-        "pixels per level": _span(pools),
-        "leaves": f"coded in {_span(code_bytes)} bytes" if code_bytes.any() else "exact",
-    }
