@@ -97,7 +97,9 @@ def test_two_sides_blend_what_the_ferns_see_in_a_patch_and_in_its_mirror_image()
 
 def test_a_model_survives_unpacking_pickling_and_a_new_threshold():
     model = mien.Detector.load()
-    others = {name: model.arrays[name] for name in ("scale_factor", "min_score", "mean_positive")}
+    others = {
+        name: model.arrays[name] for name in ("scale_factor", "min_score", "mean_positive", "box_style")
+    }
     assert (
         mien.Detector(SoftCascade.unpack(model.arrays).pack(model.card, others)).to_bytes()
         == model.to_bytes()

@@ -190,15 +190,6 @@ def load_model[M: Model](source: PathLike, *classes: type[M]) -> M:
         return _import_file(file, path.name, classes)
 
 
-def read_container(path: PathLike) -> Container:  # STOPGAP
-    from mien import Detector, Landmarker  # noqa: PLC0415
-
-    try:
-        return load_model(path, Detector, Landmarker)._container
-    except ModelError as error:
-        raise ModelError(str(error).removeprefix(f"{path}: ")) from None
-
-
 def _open_container[M: Model](container: Container, classes: Sequence[type[M]]) -> M:
     kind = kind_of(container)
     for each in classes:

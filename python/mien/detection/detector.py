@@ -10,7 +10,7 @@ lazy from PIL import Image
 
 from mien import _engine
 from mien._base.files import PathLike
-from mien._base.model import Model, bundled_path, kind_of, load_model, pack
+from mien._base.model import Model, kind_of, load_model, pack
 from mien._base.model_formats import OPENCV
 from mien._base.workers import thread_count
 from mien.detection.classic import ClassicCascade
@@ -20,8 +20,6 @@ from mien.imaging.images import ImageLike, as_pixels, describe_array, is_encoded
 lazy from mien.detection.feature_pictures import draw_sheet
 lazy from mien.detection.opencv_xml import read_cascade
 
-SHAPE_COLUMNS = 6  # STOPGAP
-BUNDLED = bundled_path("face")  # STOPGAP
 _CASCADES: dict[str, type[ClassicCascade | SoftCascade]] = {
     ClassicCascade.KIND: ClassicCascade,
     SoftCascade.KIND: SoftCascade,

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 from PIL import Image, ImageDraw
 
@@ -14,10 +13,6 @@ _PANEL_SIDE = 192
 _GAP = 8
 _COLUMNS = 5
 _DARK, _LIGHT, _OUTLINE = (0, 0, 0, 190), (255, 255, 255, 190), (255, 196, 0, 255)
-
-
-def draw_features(detector: Any, count: int = 9) -> Any:  # STOPGAP
-    return detector.draw_features(count)
 
 
 def draw_sheet(features: Sequence[Feature], ground: Pixels) -> Image.Image:

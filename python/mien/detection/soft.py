@@ -47,12 +47,12 @@ _STAGE_NUMBERS = np.dtype(
 
 def bytes_of_tests(tests: Tests) -> Bytes:
     """Return a row for each test, as the engine takes them."""
-    return np.asarray(tests.reshape(-1, 1).view(np.uint8))
+    return tests.reshape(-1, 1).view(np.uint8)
 
 
 def cells_across(planes: NDArray[Any]) -> NDArray[Any]:
     """Return the side of the square of cells that an entry of each plane is the mean of."""
-    return np.where(planes == ZERO_PLANE, 1, 1 << planes // CHANNELS)
+    return np.asarray(np.where(planes == ZERO_PLANE, 1, 1 << planes // CHANNELS))
 
 
 @dataclass(frozen=True)

@@ -57,9 +57,6 @@ class ClassicSettings:
     )
 
 
-Settings = ClassicSettings  # STOPGAP
-
-
 def _shared(name: str, default: Any) -> Any:
     """A setting that means the same as in a classic cascade."""
     return field(
