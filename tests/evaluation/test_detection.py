@@ -57,7 +57,7 @@ def test_boxes_are_cut_out_as_crops():
     data = read_dataset([image], boxes=[[[7, 3, 5, 5], [-2, -2, 5, 5]]])
     assert evaluate_detector(Brightness(), data, crops=True).scores.tolist() == [4, -5]
     with pytest.raises(ValueError, match="covers no pixel"):
-        evaluate_detector(Brightness(), read_dataset([image], boxes=[[30, 0, 5, 5]]), crops=True)
+        evaluate_detector(Brightness(), read_dataset([image], boxes=[[19.7, 0, 5, 5]]), crops=True)
 
 
 def test_opencvs_cascade_on_mit_cmu():

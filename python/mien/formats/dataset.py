@@ -14,6 +14,15 @@ from mien.imaging.images import image_size
 type Floats = NDArray[np.float32]
 
 
+def box_around(points: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Return the x, y, width and height of the smallest box that holds (P, 2) points."""
+    return np.append(points.min(axis=0), np.ptp(points, axis=0))
+
+
+def _no_boxes() -> Floats:
+    return np.empty((0, 4), np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Specimen:
     """What a .tps record says about an object besides its landmarks.
@@ -63,6 +72,8 @@ class LabelledImage:
         Where the labels were read, for messages.
     specimens : tuple of Specimen
         One for each object, or none at all.
+    crowds : (K, 4) float32 array
+        Those of the ignored regions that may hold many objects, as COCO's ``iscrowd`` marks them.
 
     Examples
     --------
@@ -77,10 +88,11 @@ class LabelledImage:
     boxes: Floats | None
     points: Floats
     weights: Floats
-    ignored: Floats = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    ignored: Floats = field(default_factory=_no_boxes)
     scores: Floats | None = None
     origin: str = ""
     specimens: tuple[Specimen, ...] = ()
+    crowds: Floats = field(default_factory=_no_boxes)
 
     def object_boxes(self) -> Floats:
         """Return the (N, 4) boxes or, if there are none, the whole image once for each object.
@@ -102,6 +114,8 @@ class Dataset:
     ----------
     images : tuple of LabelledImage
     point_names : tuple of str
+    sources : tuple of Path
+        The label files that were read.
 
     Examples
     --------
@@ -114,6 +128,7 @@ class Dataset:
 
     images: tuple[LabelledImage, ...]
     point_names: tuple[str, ...]
+    sources: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
         if len(set(self.point_names)) != len(self.point_names) or not all(self.point_names):

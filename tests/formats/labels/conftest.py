@@ -32,6 +32,20 @@ def read(tmp_path, picture):
 
 
 @pytest.fixture
+def tree(tmp_path, picture):
+    """Make files from a dict of their texts, where None stands for an image, and return their folder."""
+
+    def make(files):
+        for name, text in files.items():
+            path = picture(name)
+            if text is not None:
+                path.write_text(text)
+        return tmp_path
+
+    return make
+
+
+@pytest.fixture
 def refusal(read):
     """Return the message with which a label file is refused."""
 

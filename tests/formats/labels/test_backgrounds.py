@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from mien.errors import DatasetError
 from mien.formats.labels import read_backgrounds
@@ -19,6 +20,11 @@ def test_folders_files_and_arrays(tmp_path, picture):
     path = picture("deep/er/a.png")
     assert read_backgrounds(tmp_path) == read_backgrounds(path) == read_backgrounds([str(path)]) == [path]
     assert [image.shape for image in read_backgrounds(np.zeros((2, 5, 6), np.uint8))] == [(5, 6)] * 2
+
+
+def test_one_image_in_memory_is_not_taken_for_a_list(picture):
+    with Image.open(picture("a.png")) as image:
+        assert [each.shape for each in read_backgrounds(image)] == [(80, 100)]
 
 
 def test_every_problem_is_reported(tmp_path):

@@ -25,7 +25,7 @@ def test_info_with_comments_spaces_and_broken_lines(read, picture, suffix):
 
 def test_every_bad_line_is_reported(refusal):
     message = refusal(
-        "i.dat", "a.png 999999999 1 2 3 4\nb.png 1 1 2 x 4\nc.png 1 1 2 3 4\na.png 1 1 2 0 4\nb.png"
+        "i.dat", "a.png 999999999 1 2 3 4\nb.png 1 1 2 x 4\nc.png 1 1 2 3 4\na.png 1 1 2 -1 4\nb.png"
     )
     for cause in (
         ":1: a count of 999999999",
@@ -42,7 +42,8 @@ def test_wider_as_it_is_published(tmp_path, picture):
     picture("WIDER_val/images/b.png")
     (tmp_path / "split").mkdir()
     (tmp_path / "split/gt.txt").write_text(WIDER)
-    first, second = read_dataset(tmp_path / "split/gt.txt")
+    with pytest.warns(UserWarning, match=r"dropped 1 empty box.*gt\.txt:5"):
+        first, second = read_dataset(tmp_path / "split/gt.txt")
     assert (first.boxes.tolist(), first.ignored.tolist()) == ([[1, 2, 30, 40]], [[5, 6, 7, 8]])
     assert len(second.boxes) == 0
 

@@ -27,13 +27,23 @@ def test_visibility_weights_and_crowds(read):
     assert image.points[0, 0].tolist() == [5.5, 6]
     assert image.weights.tolist() == [[0.5, 0], [0, 0]]
     assert np.isnan(image.points[image.weights == 0]).all()
-    assert image.ignored.tolist() == [[1, 2, 3, 4]]
+    assert image.ignored.tolist() == image.crowds.tolist() == [[1, 2, 3, 4]]
+
+
+def test_an_ignored_object_is_no_crowd(read):
+    [image] = read("t.json", coco({}, {"iscrowd": 0, "ignore": 1, "bbox": [5, 6, 7, 8]}))
+    assert (len(image.boxes), image.ignored.tolist(), len(image.crowds)) == (1, [[5, 6, 7, 8]], 0)
+
+
+def test_ids_may_be_spelled_in_any_way(read):
+    assert read("t.json", coco({"image_id": "7"}, {"image_id": 7.0, "category_id": 1.0})).object_count == 2
 
 
 def test_categories_are_not_mixed(read, refusal):
     text = coco({}, {"category_id": 2, "bbox": [5, 6, 7, 8]})
     assert "several categories ('car', 'face')" in refusal("t.json", text)
     assert "no category 'cat'" in refusal("t.json", text, category="cat")
+    assert read("t.json", text, category="*").object_count == 2
     cars = read("t.json", text, category="car")
     assert (cars[0].boxes.tolist(), cars.point_names) == ([[5, 6, 7, 8]], ())
 
@@ -99,6 +109,6 @@ def test_a_category_name_is_spelled_once_however_many_annotations_it_has(read, m
         "categories": [{"id": 1, "name": Name()}],
         "annotations": [{"image_id": 1, "bbox": [1, 2, 3, 4]}] * 3,
     }
-    monkeypatch.setattr("mien.formats.labels.coco._parse", lambda _: document)
+    monkeypatch.setattr("mien.formats.labels.recognise.parse_json", lambda _: document)
     assert read("labels.json", "").object_count == 3
     assert spellings == ["face"]

@@ -4,6 +4,8 @@ import pytest
 
 from mien.formats.labels import read_dataset, write_dataset
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 @pytest.mark.parametrize(
     ("text", "names"),
@@ -16,6 +18,12 @@ from mien.formats.labels import read_dataset, write_dataset
         ('image, a_x, a_y, b_x, b_y\n# checked\na.png, "1,5", 2, 3, 4', ("a", "b")),
         ("image,landmark,x,y\na.png,10.0,3,4\na.png,2.0,1.5,2", ("2", "10")),
         ("image,name,x,y\na.png,a,1.5,2\nimage,name,x,y\na.png,b,3,4", ("a", "b")),
+        ('"id","X0","Y0","X1","Y1"\n"a.png",1.5,2,3,4', ("0", "1")),
+        ("id,X0,Y0,X1,Y1\na,1.5,2,3,4", ("0", "1")),
+        ('"",X0,Y0,X1,Y1\na.png,1.5,2,3,4', ("0", "1")),
+        (" ,Label,X,Y\n1,a.png,1.5,2\n2,a.png,3,4", ("0", "1")),
+        ("image,tip_x,Tip_y,X01,Y1\na.png,1.5,2,3,4", ("tip", "01")),
+        ("image,label,x,y\na.png,a,1.5,2\na.png,b,3,4", ("a", "b")),
         ("image,X,Y\na.png,1.5,2\na.png,3,4", ("0", "1")),
     ],
 )
@@ -30,6 +38,8 @@ def test_layouts_of_points(read, text, names):
     "text",
     [
         "image,x,y,w,h\na.png,1,2,3,4",
+        "image,cx,cy,w,h\na.png,2.5,4,3,4",
+        "image,x_center,y_center,width,height\na.png,2.5,4,3,4",
         "image,bbox_x,bbox_y,bbox_width,bbox_height\na.png,1,2,3,4",
         "filename,width,height,class,xmin,ymin,xmax,ymax\na.png,100,80,car,1,2,4,6",
         "image,left,top,width,height,point,x,y\na.png,1,2,3,4,a,5,6\na.png,1,2,3,4,b,7,8",
@@ -60,6 +70,10 @@ def test_missing_and_uncertain_points(read):
         ("image,object,id,x,y\na.png,1,1,1,2\na.png,2,2,3,4\nb.png,1,3,3,4", "no two objects"),
         ("image,width,height,x0,y0\na.png,50,40,1,2", "50x40"),
         ('image,x0,y0,note\na.png,1,2,"open\nb.png,1,2,', "line 2 is not valid CSV"),
+        (
+            "image,x,y,w,h,class\na.png,1,2,3,4,a\na.png,1,2,3,4,\na.png,1,2,3,4,b",
+            "t.csv:3: the row has no class",
+        ),
         ("a.png,1,2", "no header row"),
     ],
 )
@@ -73,3 +87,41 @@ def test_no_text_starts_a_formula(tmp_path, picture):
     header, row = csv.reader((tmp_path / "t.csv").read_text().splitlines())
     assert header[1::2] == ["'=a_x", "'@b_x", "'\t+c_x"]
     assert row[0] == "./=1+1.png"
+
+
+def pets(heading, values=("cat", "dog")):
+    return (
+        f"image,xmin,ymin,xmax,ymax,{heading}\na.png,10,10,50,50,{values[0]}\nb.png,10,10,70,70,{values[1]}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "label",
+        "Class Name",
+        "class_id",
+        "category_id",
+        "LabelName",
+        "cls",
+        "name",
+        "object",
+        "type",
+        "species",
+    ],
+)
+def test_a_class_column_keeps_cats_and_dogs_apart(read, refusal, heading):
+    assert "several categories ('cat', 'dog')" in refusal("t.csv", pets(heading))
+    assert [len(image.boxes) for image in read("t.csv", pets(heading), category="dog")] == [0, 1]
+
+
+def test_an_unused_column_of_text_is_named(read):
+    with pytest.warns(UserWarning, match=r"column 'cell_type' \('cat', 'dog'\) is not used"):
+        read("t.csv", pets("cell_type"))
+    for harmless in (("1e3", "2.5"), ("Ann", "Ann")):
+        assert read("t.csv", pets("other", harmless)).object_count == 2
+
+
+def test_another_spelling_of_the_chosen_class_is_named(read):
+    with pytest.warns(UserWarning, match="'Cat' are left out"):
+        assert read("t.csv", pets("class", ("cat", "Cat")), category="cat").object_count == 1

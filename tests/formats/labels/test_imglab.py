@@ -19,12 +19,12 @@ def imglab(inside, box="left='1' top='2' width='3' height='4'"):
 def test_dlib_reads_our_points_in_our_order(tmp_path, picture, metadata, names):
     points = np.arange(24).reshape(12, 2) * 3 - 4.3
     path = picture("it's é.png")
-    dataset = read_dataset([path], boxes=[[1.4, -2.6, 30, 0.2]], points=[points], point_names=names)
+    dataset = read_dataset([path], boxes=[[-1.4, 2.6, 30, 0.2]], points=[points], point_names=names)
     notices = write_dataset(dataset, tmp_path / "t.xml")
     [image] = metadata.load_image_dataset_metadata(str(tmp_path / "t.xml")).images
     [box] = image.boxes
     assert image.filename == path.name
-    assert (box.rect.left(), box.rect.top(), box.rect.width(), box.rect.height()) == (1, -3, 30, 1)
+    assert (box.rect.left(), box.rect.top(), box.rect.width(), box.rect.height()) == (-1, 3, 30, 1)
     assert [[point.x, point.y] for _, point in sorted(box.parts.items())] == points.round().tolist()
     assert any("whole pixels" in notice for notice in notices)
 
@@ -47,7 +47,7 @@ def test_we_read_what_dlib_writes(tmp_path, picture, metadata):
     assert ours[0].boxes.tolist() == ours[0].ignored.tolist() == [[1, 2, 10, 20]]
 
 
-def test_latin_1_in_a_comment_does_no_harm(read):
+def test_latin_1_in_a_label_does_no_harm(read):
     text = "\n<?xml version='1.0' encoding='ISO-8859-1'?>" + imglab("<label>Zoë</label>")
     assert read("t.xml", text.encode("latin-1")).object_count == 1
 
@@ -76,3 +76,14 @@ def test_notices_for_what_dlib_would_get_wrong(tmp_path, picture):
 )
 def test_bad_files(refusal, text, cause):
     assert cause in refusal("t.xml", text)
+
+
+def test_labels_are_categories(read, refusal):
+    boxes = "".join(
+        f"<box left='1' top='2' width='3' height='4'>{each}</box>"
+        for each in ("", "<label>cat</label>", "<label>dog</label>")
+    )
+    text = f"<dataset><images><image file='a.png'>{boxes}</image></images></dataset>"
+    assert "several categories ('cat', 'dog')" in refusal("t.xml", text)
+    assert [read("t.xml", text, category=each).object_count for each in ("cat", "*")] == [1, 3]
+    assert read("t.xml", text.replace("dog", "cat")).object_count == 3

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import resources
 from mien.errors import DatasetError
 from mien.formats.dataset import Dataset, LabelledImage
-from mien.formats.labels import check_writable, read_dataset, write_dataset
+from mien.formats.labels import check_image_name, check_writable, read_dataset, write_dataset
 
 SUFFIXES = [".json", ".xml", ".tps", ".csv"]
 NAMES = [
@@ -43,9 +43,11 @@ def random_dataset(seed, picture):
         weights = rng.choice(np.float32([0, 0.3, 1]), (count, len(names)))
         weights[: 0 if index else 1] = 1
         points[weights == 0] = np.nan
-        boxes, ignored = (rng.uniform((-9, -9, 0.2, 0.2), 99, (n, 4)).astype("f") for n in (count, index % 2))
+        boxes, ignored = (rng.uniform((-9, -9, 9.2, 9.2), 79, (n, 4)).astype("f") for n in (count, index % 3))
         scores = rng.normal(size=count).astype(np.float32)
-        images.append(LabelledImage(picture(file), boxes, points, weights, ignored, scores))
+        images.append(
+            LabelledImage(picture(file), boxes, points, weights, ignored, scores, crowds=ignored[1:])
+        )
     return Dataset(tuple(images), names)
 
 
@@ -57,7 +59,9 @@ def test_everything_survives_or_is_named_in_a_notice(tmp_path, picture, suffix, 
     notices = " ".join(write_dataset(before, path))
     after = read_dataset(path)
     assert after.point_names == before.point_names or (suffix == ".tps" and "point names" in notices)
-    for old, new in zip(before, after, strict=True):
+    kept = [each for each in before if len(each.points) or suffix != ".tps"]
+    assert (len(kept) < len(before)) == ("without objects are left out" in notices)
+    for old, new in zip(kept, after, strict=True):
         assert new.image.samefile(old.image)
         assert_allclose(new.points, old.points, rtol=0, atol=2e-5 if suffix == ".tps" else 0)
         assert_array_equal(new.weights, old.weights > 0 if suffix in (".xml", ".tps") else old.weights)
@@ -66,7 +70,10 @@ def test_everything_survives_or_is_named_in_a_notice(tmp_path, picture, suffix, 
                 assert f"cannot hold {kind}" in notices
             else:
                 assert_array_equal(getattr(new, kind), getattr(old, kind))
-    assert "cannot hold weights" in notices if suffix in (".xml", ".tps") else not notices
+        if suffix != ".tps":
+            assert_array_equal(new.crowds, old.ignored if suffix == ".json" else old.crowds)
+    expected = {".json": "written as a crowd", ".xml": "cannot hold weights", ".tps": "cannot hold weights"}
+    assert expected[suffix] in notices if suffix in expected else not notices
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -78,19 +85,17 @@ def test_no_box_is_made_from_the_points(tmp_path, picture, suffix):
     assert (image.boxes is None) == (suffix != ".xml")
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", [".json", ".xml", ".csv"])
 def test_predictions_without_points_or_objects(tmp_path, picture, suffix):
     found = read_dataset([picture("a.png"), picture("b.png")], boxes=[[1, 2, 3, 4], []])
     path = tmp_path / f"found{suffix}"
-    notices = write_dataset(found, path)
-    if suffix == ".tps":
-        assert "boxes" in notices[0]
-    else:
-        assert [image.boxes.tolist() for image in read_dataset(path)] == [[[1, 2, 3, 4]], []]
+    write_dataset(found, path)
+    assert [image.boxes.tolist() for image in read_dataset(path)] == [[[1, 2, 3, 4]], []]
     write_dataset(found[1:], path)
     assert "b.png" in path.read_text()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_damaged_files_are_read_or_refused_cleanly(tmp_path, picture, suffix):
     path = tmp_path / f"labels{suffix}"
@@ -128,7 +133,7 @@ def test_a_refused_write_leaves_the_old_file(tmp_path, picture):
     dataset = read_dataset([picture("a.png")], points=[[[1, 2]]])
     path = tmp_path / "labels.xml"
     path.write_text("old")
-    with pytest.raises(DatasetError, match="XML cannot hold"):
+    with pytest.raises(DatasetError, match=r"\.xml cannot hold"):
         write_dataset(replace(dataset, point_names=("\x01",)), path)
     with pytest.raises(DatasetError, match="in memory"):
         write_dataset(read_dataset([np.zeros((9, 9), np.uint8)], points=[[[1, 2]]]), path)
@@ -151,3 +156,29 @@ def test_real_wings_keep_their_numbers(tmp_path):
         return [line if "=" in line else [float(word) for word in line.split()] for line in lines]
 
     assert content(tmp_path / "wings.tps") == content(source)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    ("name", "refused_by"),
+    [
+        ("caf\udce9.png", ".xml .csv"),
+        ("\x1b[2J.png", ".xml .csv"),
+        ("a\nb.png", ".tps"),
+        ("a\r/b.png", ".tps"),
+        ("\ta.png", ""),
+    ],
+    ids=ascii,
+)
+def test_a_name_is_refused_beforehand_or_reads_back(tmp_path, picture, suffix, name, refused_by):
+    image, path = picture(name), tmp_path / f"labels{suffix}"
+    dataset = read_dataset([image], points=[[[5, 6]]])
+    if suffix in refused_by:
+        for attempt in (lambda: check_image_name(image, path), lambda: write_dataset(dataset, path)):
+            with pytest.raises(DatasetError, match=f"{suffix} cannot hold") as caught:
+                attempt()
+            assert str(caught.value).isprintable()
+    else:
+        check_image_name(image, path)
+        write_dataset(dataset, path)
+        assert read_dataset(path)[0].image == image

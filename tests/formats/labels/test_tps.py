@@ -6,7 +6,7 @@ from mien.formats.labels import read_dataset, write_dataset
 
 RECORD = b"""LM=2
 10.25000 30.10000
--1.00000 -1.00000
+NA NA
 CURVES=2
 POINTS=1
 1.00000 2.00000
@@ -73,5 +73,36 @@ def test_bad_files(refusal, text, cause):
 def test_a_line_break_cannot_start_another_record(tmp_path, read):
     dataset = read("t.tps", RECORD)
     dataset[0].specimens[0].keys["ID"] = "a\nLM=0"
-    with pytest.raises(DatasetError, match="line break"):
+    with pytest.raises(DatasetError, match=r"\.tps cannot hold"):
         write_dataset(dataset, tmp_path / "out.tps")
+
+
+@pytest.mark.parametrize("missing", [b"-1 -1", b"-1.00000 -1.00000", b"NaN NaN"])
+def test_a_missing_point_is_written_as_geomorph_reads_it(tmp_path, read, missing):
+    write_dataset(read("t.tps", RECORD.replace(b"NA NA", missing)), tmp_path / "out.tps")
+    assert (tmp_path / "out.tps").read_bytes() == RECORD
+
+
+def test_every_record_has_all_the_landmarks(tmp_path, read):
+    dataset = read("t.tps", "LM=0\nIMAGE=b.png\nLM=1\n3 4\nIMAGE=a.png\nLM=0\nIMAGE=a.png\nID=x")
+    [notice] = write_dataset(dataset, tmp_path / "out.tps")
+    assert "1 image(s) without objects are left out, such as 'b.png'" in notice
+    expected = "LM=1\n3.00000 4.00000\nIMAGE=a.png\nID=0\nLM=1\nNA NA\nIMAGE=a.png\nID=x\n"
+    assert (tmp_path / "out.tps").read_text() == expected
+
+
+def test_labels_without_points_are_refused(tmp_path, picture):
+    with pytest.raises(DatasetError, match="holds only points"):
+        write_dataset(read_dataset([picture("a.png")], boxes=[[1, 2, 3, 4]]), tmp_path / "t.tps")
+
+
+def test_the_first_line_with_the_letters_of_id_is_the_id(tmp_path, picture):
+    write_dataset(read_dataset([picture("VIDEO.png")], points=[[[5, 6]]]), tmp_path / "t.tps")
+    assert (tmp_path / "t.tps").read_text().splitlines()[2:] == ["ID=0", "IMAGE=VIDEO.png"]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a"])
+def test_geomorph_names_the_image_in_id(tmp_path, read, name):
+    [image] = read("t.tps", f"LM=1\n10 20\nSCALE=0.1\nID={name}\n\n")
+    assert (image.image, image.points.tolist()) == (tmp_path / "a.png", [[[10, 60]]])
+    assert image.specimens[0].keys == {"SCALE": "0.1", "ID": name}

@@ -31,4 +31,4 @@ def test_labels_that_fit_either_way_draw_a_warning(text, read):
 
 
 def test_a_declared_size_can_settle_it(read):
-    assert read("t.xml", imglab("6.jpg", 70, 'width="60" height="100"')).object_count == 1
+    assert read("t.xml", imglab("6.jpg", 10, 'width="60" height="100"')).object_count == 1

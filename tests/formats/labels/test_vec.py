@@ -31,3 +31,12 @@ def test_the_length_gives_the_count(read, shape, window):
 )
 def test_refusals(refusal, data, window, cause):
     assert cause in refusal("a.vec", data, window=window)
+
+
+def test_oblong_samples_of_a_square_area_are_not_read_as_squares(read, refusal):
+    def smooth(height, width):
+        return np.random.default_rng(0).integers(0, 3, (9, height, width)).cumsum(1).cumsum(2) // 4
+
+    assert "look like 40x10 rather than 20x20" in refusal("a.vec", vec(smooth(10, 40)))
+    assert "look like 10x40" in refusal("a.vec", vec(smooth(40, 10)))
+    assert read("a.vec", vec(smooth(20, 20)))[0].image.shape == (20, 20)

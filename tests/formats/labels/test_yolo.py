@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from mien.errors import DatasetError
@@ -27,6 +28,40 @@ def test_every_problem_is_reported(tmp_path, picture):
     (tmp_path / "lost.txt").write_text("0 .5 .5 .1 .1")
     with pytest.raises(DatasetError) as caught:
         read_dataset(tmp_path)
-    for cause in (":1: expected fractions", ":2: expected a class,", ":3: expected a class n", ":4: class 1"):
+    for cause in (
+        ":1: expected fractions",
+        ":2: expected a class, and",
+        ":3: expected a class n",
+        ":4: class 1",
+    ):
         assert f"a.txt{cause}" in str(caught.value)
     assert "lost.txt: no image" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "boxes"),
+    [
+        ("0 0.25 0.2 0.75 0.2 0.75 0.6 0.5 0.7 0.25 0.6", [[25, 16, 50, 40]]),
+        ("0 .5 .5 .55 .5 .55 .6 .5 .6", [[50, 40, 5, 8]]),
+        ("0 0 0 1 0 1 1 0 1", [[0, 0, 100, 80]]),
+        ("0 .1 .1 .3 .1 .2 .5\n0 .5 .5 .2 .5", [[10, 8, 20, 32], [40, 20, 20, 40]]),
+    ],
+)
+def test_a_polygon_becomes_its_box(tree, text, boxes):
+    [image] = read_dataset(tree({"images/a.png": None, "labels/a.txt": text}))
+    np.testing.assert_allclose(image.boxes, boxes, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("keypoints", "settings"),
+    [
+        (".45 .45 2 0 0 0", ""),
+        (".45 .42 .56 .58", ""),
+        (".45 .42 .93 .56 .58 .71", ""),
+        (".5 .5", "kpt_shape: [1, 2]"),
+    ],
+)
+def test_keypoints_are_not_taken_for_a_polygon(tree, keypoints, settings):
+    root = tree({"images/a.png": None, "labels/a.txt": f"0 .5 .5 .2 .2 {keypoints}", "data.yaml": settings})
+    with pytest.raises(DatasetError, match="keypoints"):
+        read_dataset(root / "images")

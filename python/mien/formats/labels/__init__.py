@@ -1,6 +1,7 @@
 """Reading and writing labelled datasets. A format is one module here, named in `FORMATS` or in `recognise`."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,12 +15,15 @@ from mien.formats.dataset import Dataset, LabelledImage
 from mien.formats.labels import arrays, coco, csv_table, imglab, pts, recognise, tps, vec
 from mien.formats.labels.backgrounds import read_backgrounds
 from mien.formats.labels.checks import check_exists
+from mien.formats.labels.coco_results import CocoResults
 from mien.formats.labels.draft import Draft, Options
-from mien.formats.labels.export import Export, Feature
+from mien.formats.labels.export import Destination, Export, Feature
 from mien.imaging.images import ImageLike
 
 __all__ = [
     "WRITABLE_SUFFIXES",
+    "CocoResults",
+    "check_image_name",
     "check_writable",
     "read_backgrounds",
     "read_dataset",
@@ -33,13 +37,20 @@ class Format:
     read: Callable[[Path, Draft], None]
     write: Callable[[Export], Iterator[str]] | None = None
     cannot_hold: tuple[Feature, ...] = ()
+    forbidden_characters: re.Pattern[str] | None = None
 
+
+# These are control characters, and the surrogates that stand for bytes of a file name that are not UTF-8.
+_NOT_TEXT = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# A .tps file has no encoding, so it takes any bytes but these.
+_NOT_IN_LINE = re.compile("[\0\r\n\ud800-\udc7f\udd00-\udfff]")
+_NOT_IN_TPS = (Feature.BOXES, Feature.IGNORED, Feature.SCORES, Feature.WEIGHTS)
 
 FORMATS = {
-    ".json": Format(coco.read, coco.write),
-    ".xml": Format(recognise.read_xml, imglab.write, (Feature.WEIGHTS, Feature.SPECIMENS)),
-    ".tps": Format(tps.read, tps.write, (Feature.BOXES, Feature.IGNORED, Feature.SCORES, Feature.WEIGHTS)),
-    ".csv": Format(csv_table.read, csv_table.write, (Feature.SPECIMENS,)),
+    ".json": Format(recognise.read_json, coco.write),
+    ".xml": Format(recognise.read_xml, imglab.write, (Feature.WEIGHTS, Feature.SPECIMENS), _NOT_TEXT),
+    ".tps": Format(tps.read, tps.write, _NOT_IN_TPS, _NOT_IN_LINE),
+    ".csv": Format(csv_table.read, csv_table.write, (Feature.SPECIMENS,), _NOT_TEXT),
     ".tsv": Format(csv_table.read),
     ".pts": Format(pts.read),
     ".vec": Format(vec.read),
@@ -65,8 +76,9 @@ def read_dataset(
     Parameters
     ----------
     source : path, Dataset or sequence of images
-        A file: COCO .json, imglab or PASCAL VOC .xml, .tps, .csv, .pts, OpenCV's .vec or info.dat, or a WIDER
-        FACE or FDDB list. Or a folder: of .pts files, PASCAL VOC files, YOLO labels or plain crops.
+        A file: COCO or LabelMe .json, imglab or PASCAL VOC .xml, .tps, .csv, .pts, OpenCV's .vec or info.dat, a
+        WIDER FACE or FDDB list, or the list of one part of a VOC or YOLO set. Or a folder: of .pts, PASCAL VOC,
+        LabelMe or YOLO files, or of plain crops. A folder with training and test parts is refused.
         A `Dataset` is returned as it is. Images are arrays, Pillow images or paths.
     boxes, points, weights : sequences with an entry for each image, optional
         The labels of a sequence of images. An entry has shape (4,), (P, 2) or (P,) for one object, and
@@ -76,7 +88,7 @@ def read_dataset(
     image_folder : path, optional
         Where a label file's image paths start. By default, in the file's own folder.
     category : str, optional
-        The kind of object to keep, if the labels have several.
+        The kind of object to keep, if the labels have several. "*" takes them all as one.
     pts_base : {1, 0}
         The coordinate of the first pixel in .pts files.
     window : (width, height), optional
@@ -92,6 +104,11 @@ def read_dataset(
         With every problem and its place, or if no object has a box or a point.
     FileNotFoundError
         If ``source`` does not exist.
+
+    Warns
+    -----
+    UserWarning
+        For what is left out, such as an empty box or a column of text, and for labels on rotated images.
 
     Examples
     --------
@@ -169,11 +186,11 @@ def write_labels(images: Iterable[LabelledImage], point_names: Sequence[str], pa
     >>> mien.read_dataset("labels.csv").point_names
     ('nose',)
     """
-    check_writable(path)
+    destination = _destination(path)
     suffix = Path(path).suffix.lower()
     target = FORMATS[suffix]
     assert target.write is not None
-    export = Export(images, point_names, Path(path).parent)
+    export = Export(images, point_names, destination)
     write_pieces(path, (text.encode("utf-8", "surrogateescape") for text in target.write(export)))
     lost = [feature for feature in target.cannot_hold if export.has(feature)]
     return [f"{suffix} cannot hold {feature.value}: they are left out" for feature in lost] + export.notices
@@ -196,13 +213,33 @@ def check_writable(path: PathLike) -> None:
         raise DatasetError(f"{path}: is a folder, expected a file name")
 
 
+def check_image_name(image: PathLike, output: PathLike) -> None:
+    """Raise `DatasetError` unless the label file ``output`` can hold the path of ``image``.
+
+    Neither file has to exist, so a long job can leave out such an image before it starts.
+
+    Examples
+    --------
+    >>> check_image_name("two\\nlines.jpg", "labels.json")
+    >>> check_image_name("two\\nlines.jpg", "labels.tps")
+    Traceback (most recent call last):
+    mien.errors.DatasetError: 'two\\nlines.jpg' has the character '\\n', which .tps cannot hold
+    """
+    _destination(output).image_name(Path(image))
+
+
+def _destination(path: PathLike) -> Destination:
+    check_writable(path)
+    return Destination(Path(path), FORMATS[Path(path).suffix.lower()].forbidden_characters)
+
+
 def _read_path(path: Path, options: Options) -> Dataset:
     check_exists(path)
     suffix = path.suffix.lower()
     if not path.is_dir() and suffix not in FORMATS:
         raise DatasetError(f"{path}: expected a folder or a file ending in {', '.join(FORMATS)}")
     draft = Draft(str(path), path.parent, options)
-    with draft.problems.at(str(path)):
+    with draft.problems.at(str(path)) if path.is_dir() else draft.reading(path):
         if path.is_dir():
             recognise.read_folder(path, FORMATS, draft)
         else:

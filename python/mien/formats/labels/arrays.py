@@ -12,7 +12,7 @@ from mien.formats.labels.checks import as_numbers
 from mien.formats.labels.draft import Draft
 from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
-from mien.imaging.images import ImageLike, as_pixels
+from mien.imaging.images import ImageLike, as_pixels, is_image
 
 # The dimensions of one object's label. An image with several objects has one more.
 _OBJECT_DIMENSIONS = {"boxes": 1, "points": 2, "weights": 1}
@@ -22,6 +22,8 @@ def read(images: Iterable[ImageLike], labels: dict[str, Any], draft: Draft) -> N
     """Read ``labels``, which maps "boxes", "points" and "weights" to one entry for each image."""
     if not labels.keys() & {"boxes", "points"}:
         raise LabelError("images in memory need points= or boxes=")
+    if is_image(images) and not isinstance(images, np.ndarray):
+        raise LabelError("expected a sequence of images; put one image in a list")
     listed = _listed(images, "the images")
     entries = {kind: _listed(values, kind) for kind, values in labels.items()}
     for kind, values in entries.items():

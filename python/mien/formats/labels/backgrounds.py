@@ -14,7 +14,7 @@ from mien.formats.labels.checks import check_exists, checked_header
 from mien.formats.labels.image_finder import ImageFinder
 from mien.formats.labels.problems import LabelError, Problems
 from mien.formats.labels.text import listed_lines, read_text, unquoted
-from mien.imaging.images import IMAGE_SUFFIXES, ImageLike, as_pixels, describe_array
+from mien.imaging.images import IMAGE_SUFFIXES, ImageLike, as_pixels, describe_array, is_image
 
 
 def read_backgrounds(source: PathLike | Iterable[ImageLike]) -> list[Path | NDArray[Any]]:
@@ -67,6 +67,8 @@ def _entries(source: PathLike | Iterable[ImageLike], problems: Problems) -> list
         return [(str(path), path)] if path.suffix.lower() in IMAGE_SUFFIXES else _read_list(path, problems)
     if isinstance(source, np.ndarray) and source.dtype.kind in "uif" and source.shape[2:] in ((), (3,), (4,)):
         raise LabelError(f"expected a stack of images, got {describe_array(source)}; put one image in a list")
+    if is_image(source) and not isinstance(source, np.ndarray):
+        return [("background 0", source)]
     if not isinstance(source, Iterable):
         raise LabelError(f"expected a path or a sequence of images, got {type(source).__name__}")
     return [(f"background {index}", image) for index, image in enumerate(source)]

@@ -56,10 +56,8 @@ def read(path: Path, draft: Draft) -> None:
     numbers = Numbers(text.split())
     for record in records:
         with draft.problems.at(place := draft.place(record.line)):
-            # FDDB leaves out the suffix.
-            suffix = ".jpg" if columns == _FDDB_COLUMNS and not _END_OF_NAME.search(record.name) else ""
             rows = _rows(record, columns) if record.has_row_for_each_box else _rows_of_one_line(record)
-            image = draft.image_named(record.name + suffix, place)
+            image = draft.image_named(record.name, place)
             for line, row in rows:
                 with draft.problems.at(draft.place(line)):
                     _add_box(row, columns, numbers, image, draft.place(line))
@@ -119,8 +117,8 @@ def _add_box(row: list[str], columns: int, numbers: Numbers, image: ImageDraft, 
         raise LabelError(f"expected {columns} numbers, as on the other lines, got {len(row)}")
     values = [numbers.parse(word) for word in row]
     box = _around_ellipse(*values[:5]) if columns == _FDDB_COLUMNS else values[:_BOX_COLUMNS]
-    if columns == _WIDER_COLUMNS and min(box[2:]) <= 0:
-        return  # The published lists have some boxes without an area.
+    if columns == _WIDER_COLUMNS and min(box[2:]) < 0:
+        box = [0, 0, 0, 0]  # The published lists have some of these, which are dropped like empty boxes.
     if columns == _WIDER_COLUMNS and parse_flag(row[_WIDER_INVALID_COLUMN]):
         image.add_ignored(box)
     else:

@@ -73,8 +73,8 @@ def checked_box(values: object) -> Floats:
         )
     narrow = box.astype(np.float32)
     width, height = narrow[2:]
-    if width <= 0 or height <= 0:
-        raise LabelError(f"the box is empty: its width is {width:g} and its height {height:g}")
+    if width < 0 or height < 0:
+        raise LabelError(f"the box is inside out: its width is {width:g} and its height {height:g}")
     return narrow
 
 

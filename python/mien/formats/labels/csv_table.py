@@ -3,21 +3,24 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from mien.formats.labels import csv_columns
+from mien.formats.labels.categories import EVERY
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.export import Export, ExportedObject, Feature, spelled
+from mien.formats.labels.export import Export, ExportedObject, Feature, ignored_regions, spelled
 from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, is_missing, parse_flag, read_text
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 50
+_EXPONENT = re.compile(r"[-+.,0-9]+[eE][-+]?[0-9]+")
 _BOX_HEADINGS = ("left", "top", "width", "height")
 
 
@@ -25,6 +28,7 @@ class _Header(NamedTuple):
     line: int
     cells: list[str]
     delimiter: str
+    image_column: int
 
 
 class _Row(NamedTuple):
@@ -39,16 +43,20 @@ class _Row(NamedTuple):
     def number(self, role: str) -> float:
         return self.numbers.parse(self.text(role))
 
-    def point_name(self) -> str:
+    def name(self, role: str) -> str:
         # A column of whole numbers that has gaps comes out of pandas as 1.0, 2.0 and so on.
-        name = self.text("point")
+        name = self.text(role)
         return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
 
     def box(self) -> list[float] | None:
         if all(is_missing(self.cells[index]) for index in self.columns.box):
             return None
         x, y, width, height = (self.numbers.parse(self.cells[index]) for index in self.columns.box)
-        return [x, y, width - x, height - y] if self.columns.box_is_corners else [x, y, width, height]
+        if self.columns.box_layout == "corners":
+            return [x, y, width - x, height - y]
+        if self.columns.box_layout == "centre":
+            return [x - width / 2, y - height / 2, width, height]
+        return [x, y, width, height]
 
     def points(self) -> list[tuple[float, float, float]]:
         """Return the x, y and weight of each point in the row."""
@@ -70,13 +78,35 @@ class _Row(NamedTuple):
 
 def read(path: Path, draft: Draft) -> None:
     text = read_text(path)
-    header_line, header, delimiter = _find_header(text)
+    header_line, header, delimiter, image_column = _find_header(text)
     with draft.problems.at(draft.place(header_line)):
-        columns = csv_columns.parse_header(header)
+        columns = csv_columns.parse_header(header, image_column)
         body = [
             (line, cells) for line, cells in _rows(text, delimiter) if line > header_line and cells != header
         ]
-        _read_rows(_complete_rows(body, len(header), columns, draft), columns, draft)
+        rows = list(_complete_rows(body, len(header), columns, draft))
+        _read_rows(rows, columns, draft)
+        if unused := _unused_text_columns(header, rows, columns):
+            draft.notes.append(
+                f"the text in {', '.join(unused):.300} is not used, so all rows are taken alike; "
+                'if a column holds the classes, call it "class"'
+            )
+
+
+def _unused_text_columns(header: list[str], rows: list[_Row], columns: csv_columns.Columns) -> list[str]:
+    """Describe each column without a meaning whose words differ between rows, and so could be classes."""
+    described = []
+    for index in sorted({*range(len(header))} - {*columns.numeric, *columns.roles.values()}):
+        cells = dict.fromkeys(row.cells[index] for row in rows if index < len(row.cells))
+        if len(cells) > 1 and (words := [cell for cell in cells if _is_text(cell)]):
+            described.append(
+                f"column {header[index]!r:.60} ({', '.join(f'{word!r:.30}' for word in words[:3])})"
+            )
+    return described
+
+
+def _is_text(cell: str) -> bool:
+    return not is_missing(cell) and any(letter.isalpha() for letter in cell) and not _EXPONENT.fullmatch(cell)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -97,15 +127,18 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 def _find_header(text: str) -> _Header:
     candidates = []
     for delimiter in _DELIMITERS:
+        rows = []
         with suppress(LabelError):  # With the wrong delimiter, a row can be one overlong cell.
-            for line, cells in islice(_rows(text, delimiter), _MOST_TITLE_ROWS):
-                if csv_columns.names_an_image_column(cells):
-                    candidates.append(_Header(line, cells, delimiter))
+            for row in islice(_rows(text, delimiter), _MOST_TITLE_ROWS):
+                rows.append(row)
+        for (line, cells), (_, below) in pairwise([*rows, (0, [])]):
+            if (image_column := csv_columns.image_column(cells, below)) is not None:
+                candidates.append(_Header(line, cells, delimiter, image_column))
     if not candidates:
         raise LabelError('found no header row: one column must be called "image", "file" or "path"')
     for candidate in candidates:
         with suppress(LabelError):  # A title row can also have a cell such as "File:".
-            csv_columns.parse_header(candidate.cells)
+            csv_columns.parse_header(candidate.cells, candidate.image_column)
             return candidate
     # None will do, so pick the likeliest for the message that says why.
     return max(candidates, key=lambda candidate: sum(map(bool, candidate.cells)))
@@ -114,7 +147,7 @@ def _find_header(text: str) -> _Header:
 def _complete_rows(
     body: list[tuple[int, list[str]]], width: int, columns: csv_columns.Columns, draft: Draft
 ) -> Iterator[_Row]:
-    numeric = {*columns.box, *(index for fields in columns.points.values() for index in fields.values())}
+    numeric = columns.numeric
     numbers = Numbers(cell for _, cells in body for index, cell in enumerate(cells) if index in numeric)
     needed = max(*numeric, *columns.roles.values()) + 1
     for line, cells in body:
@@ -127,10 +160,11 @@ def _complete_rows(
             yield _Row(draft.place(line), cells, columns, numbers)
 
 
-def _read_rows(rows: Iterator[_Row], columns: csv_columns.Columns, draft: Draft) -> None:
+def _read_rows(rows: list[_Row], columns: csv_columns.Columns, draft: Draft) -> None:
     if not columns.has_row_per_point:
         draft.point_names = list(columns.points)
     coordinates = columns.coordinates
+    has_categories = len({row.name("category") for row in rows} - {""}) > 1
     objects: dict[tuple[int, str], tuple[ImageDraft, list[_Row]]] = {}
     for row in rows:
         with draft.problems.at(row.place):
@@ -138,12 +172,14 @@ def _read_rows(rows: Iterator[_Row], columns: csv_columns.Columns, draft: Draft)
             image.check_declared_size(row.number("image_width"), row.number("image_height"))
             if not any(row.cells[index] for index in coordinates) and not _is_blank_point(row):
                 continue
-            if row.text("category") and not draft.accepts(row.text("category")):
+            if has_categories and not row.name("category") and draft.options.category != EVERY:
+                raise LabelError("the row has no class, though the table has several")
+            if row.name("category") and not draft.categories.accepts(row.name("category")):
                 continue
-            if parse_flag(row.text("ignore")):
-                image.add_ignored(row.box())
+            if (is_crowd := parse_flag(row.text("crowd"))) or parse_flag(row.text("ignore")):
+                image.add_ignored(row.box(), is_crowd=is_crowd)
             elif columns.has_row_per_point:
-                objects.setdefault((id(image), row.text("object")), (image, []))[1].append(row)
+                objects.setdefault((id(image), row.name("object")), (image, []))[1].append(row)
             else:
                 _add_object(image, [row], draft)
     for image, group in objects.values():
@@ -177,13 +213,13 @@ def _add_object(image: ImageDraft, rows: list[_Row], draft: Draft) -> None:
             box=first.box(),
             points=[(x, y) for x, y, _ in points],
             weights=[weight for _, _, weight in points],
-            names=[row.point_name() for row in rows] if has_names else None,
+            names=[row.name("point") for row in rows] if has_names else None,
             score=None if is_missing(first.text("score")) else first.number("score"),
         )
 
 
 def write(export: Export) -> Iterator[str]:
-    names = list(export.point_names)
+    names = [export.destination.checked(name) for name in export.point_names]
     if csv_columns.point_order(names) != names:
         export.notices.append(
             ".csv orders numbered points by their numbers, so they will be read in another order"
@@ -192,11 +228,8 @@ def write(export: Export) -> Iterator[str]:
     header = ["image"]
     if export.has_boxes or export.has(Feature.IGNORED) or not names:
         header += _BOX_HEADINGS
-    header += [
-        name
-        for name, feature in (("score", Feature.SCORES), ("ignore", Feature.IGNORED))
-        if export.has(feature)
-    ]
+    optional = {"score": Feature.SCORES, "ignore": Feature.IGNORED, "iscrowd": Feature.CROWDS}
+    header += [heading for heading, feature in optional.items() if export.has(feature)]
     fields = ("x", "y", "weight") if has_weights else ("x", "y")
     point_headings = [[f"{csv_columns.guarded(name)}_{field}" for field in fields] for name in names]
     header += [heading for headings in point_headings for heading in headings]
@@ -204,7 +237,10 @@ def write(export: Export) -> Iterator[str]:
     for labelled in export.images:
         name = export.image_name(labelled)
         rows = [_object_cells(each, point_headings) for each in export.objects(labelled)]
-        rows += [dict(zip(_BOX_HEADINGS, spelled(box), strict=True), ignore="1") for box in labelled.ignored]
+        for box, is_crowd in ignored_regions(labelled):
+            rows.append(
+                dict(zip(_BOX_HEADINGS, spelled(box), strict=True), ignore="1", iscrowd=f"{is_crowd:d}")
+            )
         # "./" keeps a spreadsheet from running the name, and it is still the same path to any program.
         image_cell = {"image": f"./{name}" if csv_columns.needs_guard(name) else name}
         filled = (image_cell | row for row in rows or [{}])

@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,13 @@ from numpy.typing import NDArray
 from mien._base.folders import natural_order
 from mien._base.point_names import numbered_names
 from mien.formats.dataset import Dataset
+from mien.formats.labels.categories import Categories
 from mien.formats.labels.checks import checked_header
 from mien.formats.labels.image_draft import ImageDraft, ObjectDraft
 from mien.formats.labels.image_finder import ImageFinder
-from mien.formats.labels.problems import MOST_LISTED, LabelError, Problems
+from mien.formats.labels.layout import Layout
+from mien.formats.labels.problems import LabelError, Problems
+from mien.formats.labels.spellings import alternatives, usual_spellings
 
 # Missing points take memory but no room in the file, so their number needs a bound.
 _FREE_MISSING_POINTS = 10_000_000
@@ -35,23 +39,31 @@ class Options:
 class Draft:
     """What a reader fills in.
 
-    If ``point_names`` stays None, the objects' points decide the names. A reader sets ``final_names`` if the
-    dataset's names are to be spelled otherwise than the file spells them.
+    If ``point_names`` stays None, the objects' points decide the names. A reader sets ``rename`` if the
+    dataset's names are to be spelled otherwise than the file spells them. ``notes`` become warnings.
     """
 
     def __init__(self, source: str, folder: Path, options: Options) -> None:
         self.options = options
         self.problems = Problems()
         self.point_names: Sequence[str] | None = None
-        self.final_names: Sequence[str] | None = None
+        self.rename: Callable[[Sequence[str]], Sequence[str]] = tuple
+        self.notes: list[str] = []
+        self.sources: list[Path] = []
+        self.categories = Categories(options.category)
+        self.layout = Layout(options.image_folder)
+        self.finder = ImageFinder(options.image_folder or folder)
         self._source = source
-        self._finder = ImageFinder(options.image_folder or folder)
         self._images: list[ImageDraft] = []
         self._by_path: dict[Path, ImageDraft] = {}
-        self._categories: set[str] = set()
 
     def place(self, line: int) -> str:
         return f"{self._source}:{line}"
+
+    def reading(self, file: Path) -> AbstractContextManager[None]:
+        """Return the block in which to read a label file. A problem ends the block, and is recorded."""
+        self.sources.append(file)
+        return self.problems.at(str(file))
 
     def add_image(self, image: Path | NDArray[Any], place: str) -> ImageDraft:
         """Add an image. One that cannot be read is reported, and its labels are still checked."""
@@ -71,65 +83,70 @@ class Draft:
     def also_look_in(self, *folders: Path) -> None:
         """Give `image_named` the folders where a format usually keeps images, unless the user chose one."""
         if self.options.image_folder is None:
-            self._finder.folders += folders
+            self.finder.folders += folders
 
     def image_named(self, name: str, place: str) -> ImageDraft:
         """Return the image that a label file calls ``name``, adding it at its first mention."""
-        path = self._finder.find(name)
+        path = self.finder.find(name)
         if path not in self._by_path:
             self._by_path[path] = self.add_image(path, place)
         return self._by_path[path]
 
-    def accepts(self, category: str) -> bool:
-        """Note that the labels have this category, and say whether its objects are wanted."""
-        self._categories.add(category)
-        return self.options.category in (None, category)
-
     def finish(self) -> Dataset:
         """Return the dataset, or raise one `DatasetError` with all of its problems."""
         objects = [each for image in self._images for each in image.objects]
-        names = self._choose_names(objects) if self.point_names is None else tuple(self.point_names)
+        names, columns = self._choose_names(objects)
         has_boxes = any(each.box is not None for each in objects)
         for image in self._images:
-            image.check_rotation(self.problems)
+            image.check_positions(self.problems)
         with self.problems.at(self._source):
-            self._check_category()
+            self.categories.check()
             self._check_consistent(objects, len(names), has_boxes)
             if not (self.problems or has_boxes or any(each.weights.any() for each in objects)):
-                raise LabelError("no usable sample: no object has a box or a point")
+                cause = "".join(f"; {note}" for note in self._notes_on_dropped())
+                raise LabelError(f"no usable sample: no object has a box or a point{cause}")
         self.problems.raise_if_any()
-        self._warn_of_doubtful_rotations()
+        notes = [
+            *self.notes,
+            *self.categories.notes(),
+            *self._notes_on_dropped(),
+            *self._notes_on_rotations(),
+        ]
+        for note in notes:
+            warnings.warn(f"{self._source}: {note}", skip_file_prefixes=(str(Path(__file__).parent),))
         has_scores = all(each.score is not None for each in objects)
-        columns = {name: index for index, name in enumerate(names)}
         return Dataset(
-            tuple(image.finish(columns, has_boxes, has_scores) for image in self._images),
-            tuple(self.final_names or names),
+            tuple(image.finish(columns, len(names), has_boxes, has_scores) for image in self._images),
+            tuple(self.rename(names)),
+            tuple(dict.fromkeys(self.sources)),
         )
 
-    def _warn_of_doubtful_rotations(self) -> None:
+    def _notes_on_dropped(self) -> Iterator[str]:
+        if dropped := [place for image in self._images for place in image.dropped]:
+            yield f"dropped {len(dropped):,} empty box(es), of no width or no height; the first is at {dropped[0]}"
+
+    def _notes_on_rotations(self) -> Iterator[str]:
         if doubtful := [image.image for image in self._images if image.has_doubtful_rotation]:
-            warnings.warn(
-                f"{self._source}: {len(doubtful):,} image(s), such as {doubtful[0]}, have an EXIF rotation. "
+            yield (
+                f"{len(doubtful):,} image(s), such as {doubtful[0]}, have an EXIF rotation. "
                 "Their labels are taken to be for the image as displayed; if they were made by a tool that "
-                "ignores the rotation, they are misplaced. Check with: mien data inspect DATA --draw DIR",
-                skip_file_prefixes=(str(Path(__file__).parent),),
+                "ignores the rotation, they are misplaced. Check with: mien data inspect DATA --draw DIR"
             )
 
-    def _choose_names(self, objects: list[ObjectDraft]) -> tuple[str, ...]:
-        if given := {name for each in objects for name in each.names or ()}:
-            return tuple(natural_order(given))
+    def _choose_names(self, objects: list[ObjectDraft]) -> tuple[Sequence[str], dict[str, int]]:
+        """Return the names of the points, and the index among them of each name that an object uses."""
+        if self.point_names is not None:
+            return self.point_names, {}
+        if usual := usual_spellings(each.names for each in objects if each.names):
+            if pair := alternatives(map(usual.__getitem__, each.names) for each in objects if each.names):
+                either = " or ".join(f"{name!r:.60}" for name in pair)
+                self.notes.append(
+                    f"each object has either the point {either}; rename one if they are the same"
+                )
+            columns = {name: index for index, name in enumerate(natural_order(set(usual.values())))}
+            return list(columns), {spelling: columns[name] for spelling, name in usual.items()}
         counts = Counter(len(each.points) for each in objects if len(each.points))
-        return numbered_names(counts.most_common(1)[0][0] if counts else 0)
-
-    def _check_category(self) -> None:
-        listed = (
-            ", ".join(f"{name!r:.60}" for name in natural_order(self._categories)[:MOST_LISTED]) or "none"
-        )
-        wanted = self.options.category
-        if wanted is None and len(self._categories) > 1:
-            raise LabelError(f"has several categories ({listed}); choose one with --category or category=")
-        if wanted is not None and wanted not in self._categories:
-            raise LabelError(f"has no category {wanted!r}; it has {listed}")
+        return numbered_names(counts.most_common(1)[0][0] if counts else 0), {}
 
     def _check_consistent(self, objects: list[ObjectDraft], point_count: int, has_boxes: bool) -> None:
         for each in objects:

@@ -1,6 +1,7 @@
 """A dataset while it is being written: what the writers share."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -19,6 +20,8 @@ class Feature(Enum):
 
     BOXES = "boxes"
     IGNORED = "ignored regions"
+    SINGLE_IGNORED = "ignored regions that are not crowds"
+    CROWDS = "crowds"
     SCORES = "scores"
     WEIGHTS = "weights between 0 and 1"
     SPECIMENS = "the ID, SCALE, other keys and curves of .tps records"
@@ -29,6 +32,10 @@ class Feature(Enum):
                 return labelled.boxes is not None and len(labelled.boxes) > 0
             case Feature.IGNORED:
                 return len(labelled.ignored) > 0
+            case Feature.SINGLE_IGNORED:
+                return len(labelled.ignored) > len(labelled.crowds)
+            case Feature.CROWDS:
+                return len(labelled.crowds) > 0
             case Feature.SCORES:
                 return labelled.scores is not None and len(labelled.scores) > 0
             case Feature.WEIGHTS:
@@ -46,18 +53,43 @@ class ExportedObject:
     specimen: Specimen
 
 
+class Destination:
+    """The label file to be written, whose format may be unable to hold the ``forbidden`` characters."""
+
+    def __init__(self, path: Path, forbidden: re.Pattern[str] | None) -> None:
+        self._suffix = path.suffix.lower()
+        self._folder = path.parent.resolve()
+        self._forbidden = forbidden
+
+    def checked(self, text: str) -> str:
+        if self._forbidden and (found := self._forbidden.search(text)):
+            is_raw_byte = "\ud800" <= found[0] <= "\udfff"
+            cause = "a byte that is not UTF-8" if is_raw_byte else f"the character {found[0]!r}"
+            raise DatasetError(f"{text!r:.300} has {cause}, which {self._suffix} cannot hold")
+        return text
+
+    def image_name(self, image: Path) -> str:
+        """Return the image's path from the output's folder."""
+        # Folders are resolved because ".." leaves a linked folder by its real parent.
+        path = image.parent.resolve() / image.name
+        same_drive = path.drive == self._folder.drive
+        return self.checked((Path(os.path.relpath(path, self._folder)) if same_drive else path).as_posix())
+
+
 class Export:
     """The labels to write, and the notices that say what changed on the way.
 
     ``images`` is gone over several times, and need not fit in memory.
     """
 
-    def __init__(self, images: Iterable[LabelledImage], point_names: Sequence[str], folder: Path) -> None:
+    def __init__(
+        self, images: Iterable[LabelledImage], point_names: Sequence[str], destination: Destination
+    ) -> None:
         self.images = images
         self.point_names = point_names
         self.has_boxes = any(labelled.boxes is not None for labelled in images)
         self.notices: list[str] = []
-        self._folder = folder.resolve()
+        self.destination = destination
 
     def has(self, feature: Feature) -> bool:
         return feature in self._features
@@ -70,24 +102,33 @@ class Export:
         return found
 
     def image_name(self, labelled: LabelledImage) -> str:
-        """Return the image's path from the output's folder."""
-        if isinstance(labelled.image, np.ndarray):
-            raise DatasetError("a label file names its images, so it cannot hold images that are in memory")
-        # Folders are resolved because ".." leaves a linked folder by its real parent.
-        path = Path(labelled.image).parent.resolve() / Path(labelled.image).name
-        same_drive = path.drive == self._folder.drive
-        return (Path(os.path.relpath(path, self._folder)) if same_drive else path).as_posix()
+        return self.destination.image_name(image_path(labelled))
 
     def objects(self, labelled: LabelledImage) -> Iterator[ExportedObject]:
-        boxes = labelled.object_boxes() if self.has_boxes else None
-        for index, (points, weights) in enumerate(zip(labelled.points, labelled.weights, strict=True)):
-            yield ExportedObject(
-                None if boxes is None else boxes[index],
-                points,
-                weights,
-                None if labelled.scores is None else float(decimals(labelled.scores[index])),
-                labelled.specimens[index] if labelled.specimens else Specimen(),
-            )
+        return exported_objects(labelled, labelled.object_boxes() if self.has_boxes else None)
+
+
+def image_path(labelled: LabelledImage) -> Path:
+    if isinstance(labelled.image, np.ndarray):
+        raise DatasetError("a label file names its images, so it cannot hold images that are in memory")
+    return Path(labelled.image)
+
+
+def exported_objects(labelled: LabelledImage, boxes: Floats | None) -> Iterator[ExportedObject]:
+    for index, (points, weights) in enumerate(zip(labelled.points, labelled.weights, strict=True)):
+        yield ExportedObject(
+            None if boxes is None else boxes[index],
+            points,
+            weights,
+            None if labelled.scores is None else float(decimals(labelled.scores[index])),
+            labelled.specimens[index] if labelled.specimens else Specimen(),
+        )
+
+
+def ignored_regions(labelled: LabelledImage) -> Iterator[tuple[Floats, bool]]:
+    """Yield each ignored region, and whether it is a crowd."""
+    crowds = set(map(tuple, labelled.crowds.tolist()))
+    return ((box, tuple(box.tolist()) in crowds) for box in labelled.ignored)
 
 
 def decimals(values: ArrayLike) -> NDArray[np.float64]:

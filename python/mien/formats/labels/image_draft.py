@@ -14,6 +14,10 @@ from mien.formats.labels.checks import UPRIGHT, checked_box, checked_points, che
 from mien.formats.labels.problems import LabelError, Problems
 from mien.imaging.images import SIDEWAYS
 
+# A fraction of the image is at most 1, and a width from corners that count from 1 can be one more.
+_LARGEST_FRACTION_IN_BOX = 2
+_FRACTIONS = "look like fractions of the image's size; multiply them by its width and height to get pixels"
+
 
 @dataclass
 class ObjectDraft:
@@ -25,6 +29,10 @@ class ObjectDraft:
     score: float | None
     specimen: Specimen
 
+    @property
+    def known_points(self) -> Floats:
+        return self.points[self.weights > 0]
+
 
 @dataclass
 class ImageDraft:
@@ -35,6 +43,9 @@ class ImageDraft:
     size: tuple[int, int] | None = None
     objects: list[ObjectDraft] = field(default_factory=list)
     ignored: list[Floats] = field(default_factory=list)
+    crowds: list[Floats] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    """The places of the objects that were left out because their boxes have no area."""
     orientation: int = UPRIGHT
     is_rotation_confirmed: bool = False
     """Whether the labels are known to be for the image as it is displayed, after its EXIF rotation."""
@@ -53,19 +64,26 @@ class ImageDraft:
         """Check and add an object. With ``names``, it may have any of the dataset's points, in any order."""
         if names is not None and (repeated := [name for name, n in Counter(names).items() if n > 1]):
             raise LabelError(f"the object has point {repeated[0]!r:.60} more than once")
-        self.objects.append(
-            ObjectDraft(
-                place,
-                None if box is None else checked_box(box),
-                *checked_points(points, weights),
-                names,
-                None if score is None else checked_score(score),
-                specimen or Specimen(),
-            )
+        added = ObjectDraft(
+            place,
+            None if box is None else checked_box(box),
+            *checked_points(points, weights),
+            names,
+            None if score is None else checked_score(score),
+            specimen or Specimen(),
         )
+        if added.box is None or added.box[2:].all():
+            self.objects.append(added)
+        else:
+            self.dropped.append(place)
 
-    def add_ignored(self, box: object) -> None:
-        self.ignored.append(checked_box(box))
+    def add_ignored(self, box: object, *, is_crowd: bool = False) -> None:
+        """Check and add a region that is neither positive nor negative."""
+        region = checked_box(box)
+        if region[2:].all():
+            self.ignored.append(region)
+            if is_crowd:
+                self.crowds.append(region)
 
     def check_declared_size(self, width: float, height: float) -> None:
         """Refuse labels that were made on a resized or rotated copy. A size of 0 or NaN stands for none."""
@@ -89,27 +107,55 @@ class ImageDraft:
             and bool(self.objects or self.ignored)
         )
 
-    def check_rotation(self, problems: Problems) -> None:
-        """Report the objects that lie off the image as it is displayed, but on it as it is stored."""
-        if not (self.size and self.has_doubtful_rotation and self.orientation in SIDEWAYS):
+    def check_positions(self, problems: Problems) -> None:
+        """Report the objects whose coordinates cannot be pixels of this image."""
+        if self.size is None:
             return
         for each in self.objects:
-            known = each.points[each.weights > 0]
-            if each.box is None and not len(known):
-                continue
-            centre = known.mean(axis=0) if each.box is None else each.box[:2] + each.box[2:] / 2
-            if (centre > self.size).any() and (centre <= self.size[::-1]).all():
-                problems.add(
-                    each.place,
-                    f"the object lies off {self.image}, which is {self.size[0]}x{self.size[1]} as displayed "
-                    "(an EXIF rotation that the labels ignore?)",
-                )
+            with problems.at(each.place):
+                self._check_rotation(each, *self.size)
+                if each.box is not None:
+                    self._check_box(each.box.tolist(), *self.size)
+                if len(known := each.known_points):
+                    self._check_points(known, *self.size)
 
-    def finish(self, columns: dict[str, int], has_boxes: bool, has_scores: bool) -> LabelledImage:
-        """Stack the objects into arrays. ``columns`` gives the index of each of the dataset's point names."""
+    def _check_rotation(self, each: ObjectDraft, width: int, height: int) -> None:
+        """Refuse an object that lies off the image as it is displayed, but on it as it is stored."""
+        if not (self.orientation in SIDEWAYS and self.has_doubtful_rotation):
+            return
+        if each.box is None and not len(each.known_points):
+            return
+        x, y = each.known_points.mean(axis=0) if each.box is None else each.box[:2] + each.box[2:] / 2
+        if (x > width or y > height) and x <= height and y <= width:
+            raise LabelError(
+                f"the object lies off {self.image}, which is {width}x{height} as displayed "
+                "(an EXIF rotation that the labels ignore?)"
+            )
+
+    def _check_box(self, box: list[float], width: int, height: int) -> None:
+        x, y, box_width, box_height = box
+        if x >= width or y >= height or x + box_width <= 0 or y + box_height <= 0:
+            raise LabelError(f"the box {_listed(box)} covers no pixel of its {width}x{height} image")
+        if max(map(abs, box)) <= _LARGEST_FRACTION_IN_BOX and not all(value.is_integer() for value in box):
+            raise LabelError(f"the box's numbers ({_listed(box)}) {_FRACTIONS}")
+
+    def _check_points(self, known: Floats, width: int, height: int) -> None:
+        (left, top), (right, bottom) = known.min(axis=0).tolist(), known.max(axis=0).tolist()
+        # One point may well lie outside, and it may be the only one that is labelled.
+        if len(known) > 1 and (left > width or top > height or right < -1 or bottom < -1):
+            raise LabelError(f"all of the object's points lie off its {width}x{height} image")
+        # Fractions end up in the top left corner or, where y counts from the bottom, in the bottom left one.
+        from_corner = min(max(-top, bottom), max(height - top, bottom - height))
+        if max(-left, right, from_corner) <= 1 and (known % 1).any():
+            raise LabelError(f"the points all lie within one pixel of a corner, so they {_FRACTIONS}")
+
+    def finish(
+        self, columns: dict[str, int], point_count: int, has_boxes: bool, has_scores: bool
+    ) -> LabelledImage:
+        """Stack the objects into arrays. ``columns`` gives the index for each spelling of a point's name."""
         objects = self.objects
-        points = np.full((len(objects), len(columns), 2), np.nan, np.float32)
-        weights = np.zeros((len(objects), len(columns)), np.float32)
+        points = np.full((len(objects), point_count, 2), np.nan, np.float32)
+        weights = np.zeros((len(objects), point_count), np.float32)
         for row, each in enumerate(objects):
             where = [columns[name] for name in each.names] if each.names else slice(len(each.points))
             points[row, where], weights[row, where] = each.points, each.weights
@@ -123,4 +169,9 @@ class ImageDraft:
             scores=np.array([each.score for each in objects], np.float32) if has_scores else None,
             origin=objects[0].place if objects else self.place,
             specimens=specimens if any(specimens) else (),
+            crowds=np.array(self.crowds, np.float32).reshape(-1, 4),
         )
+
+
+def _listed(values: list[float]) -> str:
+    return ", ".join(f"{value:g}" for value in values)

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 
 from mien._base.folders import natural_order
 from mien._base.point_names import numbered_names
-from mien.errors import DatasetError
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.export import Export, ExportedObject, spelled
+from mien.formats.labels.export import Export, ExportedObject, ignored_regions, spelled
 from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.text import Numbers, parse_flag
 from mien.formats.labels.xml_tree import Element
@@ -25,7 +24,6 @@ _SIZE_KEYS = ("width", "height")
 _BOX_KEYS = ("left", "top", *_SIZE_KEYS)
 _POINT_KEYS = ("x", "y")
 _NUMBERED_NAME = re.compile(r"[0-9]+:(.+)", re.DOTALL)
-_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPES = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 )
@@ -33,29 +31,27 @@ _NUMBERS = Numbers()
 
 
 def read(root: Element, draft: Draft) -> None:
-    names: set[str] = set()
+    draft.rename = _without_numbers
     for element in (image for images in root.all("images") for image in images.all("image")):
         place = draft.place(element.line)
         with draft.problems.at(place):
             image = draft.image_named(element.get("file"), place)
             for box in element.all("box"):
                 with draft.problems.at(draft.place(box.line)):
-                    names.update(_read_box(box, image, draft))
+                    _read_box(box, image, draft)
             image.check_declared_size(*(_NUMBERS.parse(element.attributes.get(k, "")) for k in _SIZE_KEYS))
-    ordered = natural_order(names)
-    draft.point_names = ordered
-    draft.final_names = _without_numbers(ordered)
 
 
-def _read_box(element: Element, image: ImageDraft, draft: Draft) -> list[str]:
-    """Add the box to ``image``, and return the names of its points."""
+def _read_box(element: Element, image: ImageDraft, draft: Draft) -> None:
     box = _coordinates(element, _BOX_KEYS)
-    if parse_flag(element.attributes.get("ignore", "")):
-        image.add_ignored(box)
-        return []
-    # A label may be a person's name, so as in dlib all boxes count unless a category is asked for.
-    if draft.options.category is not None and not draft.accepts(element.text_of("label")):
-        return []
+    is_ignored, is_crowd = (parse_flag(element.attributes.get(key, "")) for key in ("ignore", "iscrowd"))
+    if is_ignored:
+        image.add_ignored(box, is_crowd=is_crowd)
+        return
+    # A box without a label has no category of its own, but it is not of the one that is asked for either.
+    label = "".join("".join(child.text or "") for child in element.all("label")).strip()
+    if (label or draft.options.category is not None) and not draft.categories.accepts(label):
+        return
     points, names = [], []
     for part in element.all("part"):
         with draft.problems.at(draft.place(part.line)):
@@ -64,7 +60,6 @@ def _read_box(element: Element, image: ImageDraft, draft: Draft) -> list[str]:
             names.append(name)
     score = element.attributes.get("detection_score")
     image.add_object(draft.place(element.line), box=box, points=points, names=names, score=score)
-    return names
 
 
 def _coordinates(element: Element, keys: Sequence[str]) -> list[float]:
@@ -81,13 +76,13 @@ def _rounded(values: ArrayLike) -> list[float]:
     return list(rounded.tolist())
 
 
-def _without_numbers(names: list[str]) -> list[str]:
+def _without_numbers(names: Sequence[str]) -> Sequence[str]:
     bare = [match[1] for name in names if (match := _NUMBERED_NAME.fullmatch(name))]
     return bare if len(set(bare)) == len(names) else names
 
 
 def write(export: Export) -> Iterator[str]:
-    quoted_names = [_quoted(name) for name in _names_in_dlib_order(export)]
+    quoted_names = [_quoted(export.destination.checked(name)) for name in _names_in_dlib_order(export)]
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<dataset>\n<images>\n'
     for labelled in export.images:
         name = export.image_name(labelled)
@@ -95,7 +90,9 @@ def write(export: Export) -> Iterator[str]:
         lines = [f'  <image file={_quoted(name)} width="{width}" height="{height}">']
         for each, box in zip(export.objects(labelled), labelled.object_boxes(), strict=True):
             lines += _box_lines(replace(each, box=box), quoted_names)
-        lines += [f'    <box {_attributes(_BOX_KEYS, box)} ignore="1"/>' for box in labelled.ignored]
+        for box, is_crowd in ignored_regions(labelled):
+            flags = 'ignore="1" iscrowd="1"' if is_crowd else 'ignore="1"'
+            lines.append(f"    <box {_attributes(_BOX_KEYS, box)} {flags}/>")
         yield "\n".join([*lines, "  </image>", ""])
     yield "</images>\n</dataset>\n"
     _add_notices(export)
@@ -129,8 +126,6 @@ def _attributes(keys: Sequence[str], values: ArrayLike | None) -> str:
 
 
 def _quoted(text: str) -> str:
-    if _NOT_IN_XML.search(text):
-        raise DatasetError(f"XML cannot hold every character of {text!r}")
     return f'"{text.translate(_ESCAPES)}"'
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.image_finder import ImagesByStem
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, filled_lines, parse_count, read_text
 
@@ -15,12 +14,11 @@ def read(path: Path, draft: Draft) -> None:
 
 
 def read_files(files: list[Path], root: Path, draft: Draft) -> None:
-    images = ImagesByStem()
     for file in files:
-        folder = (draft.options.image_folder or root) / file.parent.relative_to(root)
-        with draft.problems.at(str(file)):
+        with draft.reading(file):
             points = _read_points(file, draft)
-            image = draft.add_image(images.only(folder, file.stem), str(file))
+            path = draft.finder.for_label_file(file, draft.layout.image_folders(file, root))
+            image = draft.add_image(path, str(file))
             image.add_object(str(file), points=np.subtract(points, draft.options.pts_base))
 
 

@@ -13,7 +13,7 @@ from mien.errors import DatasetError
 from mien.formats.dataset import Specimen
 from mien.formats.labels.checks import checked_points
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.export import Export, ExportedObject, decimals
+from mien.formats.labels.export import Export, decimals
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, filled_lines, parse_count, read_text
 from mien.imaging.images import image_size
@@ -21,7 +21,6 @@ from mien.imaging.images import image_size
 _KEY = re.compile(r"[A-Z][A-Z0-9_]*")
 _CURVE_KINDS = ("CURVES", "OUTLINES")
 _STRUCTURE_KEYS = ("LM", "LM3", "POINTS", "IMAGE", *_CURVE_KINDS)
-_MISSING = -1
 
 
 @dataclass
@@ -69,9 +68,10 @@ def _read_record(record: list[_Field], numbers: Numbers, draft: Draft) -> None:
     points = _read_rows(record[0], numbers, draft)
     points[(points < 0).any(axis=1)] = np.nan
     keys, curves = _read_fields(record[1:], numbers, draft)
-    if "IMAGE" not in keys:
-        raise LabelError("the record has no IMAGE= line")
-    image = draft.image_named(keys.pop("IMAGE"), place)
+    # geomorph writes no IMAGE= line, and names the image in ID=.
+    if "IMAGE" not in keys and not (keys.get("ID") and draft.finder.find(keys["ID"]).is_file()):
+        raise LabelError("the record has no IMAGE= line, and no ID= that names an image")
+    image = draft.image_named(keys.pop("IMAGE") if "IMAGE" in keys else keys["ID"], place)
     height = image.size[1] if image.size else 0
     specimen = Specimen(
         keys, *(tuple(checked_points(_flip(c, height))[0] for c in curves[kind]) for kind in _CURVE_KINDS)
@@ -118,21 +118,28 @@ def _flip(points: NDArray[np.float64], height: int) -> NDArray[np.float64]:
 
 
 def write(export: Export) -> Iterator[str]:
+    if not export.point_names:
+        raise DatasetError("a .tps file holds only points, and these labels have none")
     record_count = moved_count = 0
+    empty_images = []
     for labelled in export.images:
         name = export.image_name(labelled)
-        image_line = _key_line("IMAGE", f"./{name}" if name[0].isspace() else name)
+        if not len(labelled.points):
+            empty_images.append(name)
+            continue
         height = image_size(labelled.image)[1]
-        objects = [each for each in export.objects(labelled) if len(each.points) or each.specimen]
-        lines = [] if objects else ["LM=0", image_line]
-        for each in objects:
-            points = _flip(decimals(each.points).reshape(-1, 2), height)
-            moved_count += int((points[each.weights > 0] < 0).any(axis=1).sum())
-            points = np.where(each.weights[:, np.newaxis] > 0, points.clip(min=0), _MISSING)
-            lines += [*_block("LM", points), *_curve_lines(each.specimen, height), image_line]
-            lines += _specimen_lines(each, record_count)
+        for each in export.objects(labelled):
+            points = _flip(np.where(each.weights[:, np.newaxis] > 0, decimals(each.points), np.nan), height)
+            moved_count += int((points < 0).any(axis=1).sum())
+            lines = [*_block("LM", points.clip(min=0)), *_curve_lines(each.specimen, height)]
+            lines += map(export.destination.checked, _key_lines(each.specimen, name, record_count))
             record_count += 1
-        yield "".join(f"{line}\n" for line in lines)
+            yield "".join(f"{line}\n" for line in lines)
+    if empty_images:
+        export.notices.append(
+            f"geomorph refuses a record without landmarks, so {len(empty_images):,} image(s) without objects "
+            f"are left out, such as {empty_images[0]!r}"
+        )
     if moved_count:
         export.notices.append(
             f"a negative .tps coordinate means a missing point, so {moved_count:,} point(s) "
@@ -145,7 +152,7 @@ def write(export: Export) -> Iterator[str]:
 
 def _block(key: str, points: ArrayLike) -> list[str]:
     rows = np.asarray(points).tolist()
-    return [f"{key}={len(rows)}", *(f"{x:.5f} {y:.5f}" for x, y in rows)]
+    return [f"{key}={len(rows)}", *("NA NA" if np.isnan(x) else f"{x:.5f} {y:.5f}" for x, y in rows)]
 
 
 def _curve_lines(specimen: Specimen, height: int) -> list[str]:
@@ -158,16 +165,13 @@ def _curve_lines(specimen: Specimen, height: int) -> list[str]:
     return lines
 
 
-def _specimen_lines(each: ExportedObject, record_number: int) -> list[str]:
+def _key_lines(specimen: Specimen, image_name: str, record_number: int) -> list[str]:
     # Other programs tell specimens apart by ID, so a record that has none gets its number.
-    keys = {"ID": str(record_number)} | each.specimen.keys
+    keys = {"ID": str(record_number)} | specimen.keys
     for key in keys:
         if key in _STRUCTURE_KEYS or not _KEY.fullmatch(key):
             raise DatasetError(f"{key!r} cannot be a key of a .tps record")
-    return [_key_line(key, value) for key, value in keys.items()]
-
-
-def _key_line(key: str, value: str) -> str:
-    if "\n" in value or "\r" in value:
-        raise DatasetError(f".tps cannot hold the line break in {key}={value!r}")
-    return f"{key}={value}"
+    image = {"IMAGE": f"./{image_name}" if image_name[0].isspace() else image_name}
+    # geomorph takes the first line that has a key's letters anywhere in it, as VIDEO.jpg has those of ID.
+    ordered = keys | image if any(key in image_name for key in keys) else image | keys
+    return [f"{key}={value}" for key, value in ordered.items()]

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mien.formats.labels.draft import Draft
 from mien.formats.labels.problems import LabelError
@@ -12,6 +13,9 @@ from mien.formats.labels.text import read_bytes
 
 # The count is skipped: createsamples writes the number that was asked for, not the number that it made.
 _HEADER = struct.Struct("<4xi4x")
+_MOST_SAMPLES_COMPARED = 200
+_LEAST_SIDE = 6
+_FAR_MORE_ALIKE = 0.8
 
 
 def read(path: Path, draft: Draft) -> None:
@@ -30,8 +34,32 @@ def read(path: Path, draft: Draft) -> None:
     samples = body.reshape(-1, sample_bytes)
     if (bad := np.flatnonzero(samples[:, 2::2].any(axis=1))).size:
         raise LabelError(f"sample {bad[0]} has a pixel outside 0-255")
-    for index, crop in enumerate(np.ascontiguousarray(samples[:, 1::2]).reshape(-1, height, width)):
+    pixels = np.ascontiguousarray(samples[:, 1::2])
+    if draft.options.window is None and (likely := _likely_width(pixels, width)) != width:
+        raise LabelError(
+            f"does not store the shape of its samples, and they look like {likely}x{area // likely} rather than "
+            f"{width}x{height}; give it as --window WIDTHxHEIGHT or window=(width, height)"
+        )
+    for index, crop in enumerate(pixels.reshape(-1, height, width)):
         draft.add_crop(crop, f"{path}: sample {index}")
+
+
+def _likely_width(pixels: NDArray[np.uint8], guess: int) -> int:
+    """Return ``guess``, unless another width makes each pixel far more like the one below it."""
+    flat = pixels[:_MOST_SAMPLES_COMPARED].astype(np.int16)
+    area = flat.shape[1]
+
+    def difference(width: int) -> float:
+        return float(np.abs(flat[:, width:] - flat[:, :-width]).mean())
+
+    # Neighbours in a row are alike too, but only the true width does better than one pixel more or less.
+    widths = [
+        width
+        for width in range(_LEAST_SIDE, area // _LEAST_SIDE + 1)
+        if area % width == 0 and difference(width) < min(difference(width - 1), difference(width + 1))
+    ]
+    best = min(widths, key=difference, default=guess)
+    return best if best != guess and difference(best) < _FAR_MORE_ALIKE * difference(guess) else guess
 
 
 def _shape(area: int, window: tuple[int, int] | None) -> tuple[int, int]:

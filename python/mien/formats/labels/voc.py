@@ -1,55 +1,36 @@
 """PASCAL VOC XML: a file for each image, with 1-based boxes that include both corners."""
 
-import os
 from pathlib import Path
 
 from mien.formats.labels.draft import Draft
 from mien.formats.labels.image_draft import ImageDraft
-from mien.formats.labels.image_finder import ImageFinder, ImagesByStem
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, parse_flag
 from mien.formats.labels.xml_tree import Element, parse_xml
 
 ROOT_TAG = "annotation"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_IMAGE_FOLDERS = (".", "../JPEGImages", "../images", "..")
 _NUMBERS = Numbers()
 
 
 def read_files(files: list[Path], root: Path, draft: Draft) -> None:
-    by_stem = ImagesByStem()
     for file in files:
-        with draft.problems.at(str(file)):
+        with draft.reading(file):
             annotation = parse_xml(file)
             if annotation.tag != ROOT_TAG:
                 raise LabelError(
                     f"expected PASCAL VOC's <{ROOT_TAG}>, got <{annotation.tag:.60}>; "
                     "for other formats, name the label file itself"
                 )
-            folders = _image_folders(file, root, draft.options.image_folder)
-            image = draft.add_image(_find_image(annotation, file.stem, folders, by_stem), str(file))
+            folders = draft.layout.image_folders(file, root)
+            path = draft.finder.for_label_file(file, folders, annotation.text_of("filename"))
+            image = draft.add_image(path, str(file))
             for element in annotation.all("object"):
                 with draft.problems.at(place := f"{file}:{element.line}"):
-                    if draft.accepts(element.text_of("name")):
+                    if draft.categories.accepts(element.text_of("name")):
                         _read_object(element, image, place)
             for size in annotation.all("size"):
                 image.check_declared_size(*(_NUMBERS.parse(size.text_of(key)) for key in ("width", "height")))
-
-
-def _image_folders(file: Path, root: Path, chosen: Path | None) -> list[Path]:
-    if chosen is not None:
-        return [chosen / file.parent.relative_to(root), chosen]
-    return [Path(os.path.normpath(file.parent / name)) for name in _IMAGE_FOLDERS]
-
-
-def _find_image(annotation: Element, stem: str, folders: list[Path], by_stem: ImagesByStem) -> Path:
-    # The stem comes first, because <filename> goes stale when the two files are renamed together.
-    for folder in folders:
-        if len(found := by_stem.candidates(folder, stem)) == 1:
-            return found[0]
-    if name := annotation.text_of("filename"):
-        return ImageFinder(*folders).find(name)
-    return by_stem.only(folders[0], stem)
 
 
 def _read_object(element: Element, image: ImageDraft, place: str) -> None:
