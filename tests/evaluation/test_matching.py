@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -67,3 +68,12 @@ def test_average_precision_by_hand():
 def test_bad_detections(found, cause):
     with pytest.raises(ValueError, match=cause):
         match_detections(found, [labelled([])])
+
+
+def test_a_crowd_excuses_whatever_lies_half_in_it():
+    region = [100, 0, 100, 50]
+    labels = labelled([square(110)], ignored=[region])
+    found = [([square(110), square(111), square(150), square(195), square(196)], [5, 4, 3, 2, 1])]
+    assert match_detections(found, [labels]).scores.tolist() == [5, 4, 3, 2, 1]
+    matches = match_detections(found, [replace(labels, crowds=labels.ignored)])
+    assert (matches.scores.tolist(), matches.hits.tolist()) == ([5, 1], [True, False])

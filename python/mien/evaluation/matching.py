@@ -1,6 +1,6 @@
 """Matching any detector's boxes to labelled ones, on arrays alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from mien.landmarks.boxes import as_boxes, move_boxes
 
 MATCH_IOU = 0.5
 ALIGNMENT_IOU = 0.3
+CROWD_SHARE = 0.5
 _NO_CHANGE = (0.0, 0.0, 1.0, 1.0)
 _PAIRS_AT_ONCE = 2**18
 
@@ -77,7 +78,8 @@ def match_detections(
     """Decide which detections are right.
 
     By falling score, a detection takes the still unmatched true box that it overlaps most, if their IoU is over
-    0.5. One that takes none is a false positive, unless its IoU with an ignored region is over 0.5.
+    0.5. One that takes none is a false positive, unless its IoU with an ignored region is over 0.5 or, as in
+    COCO, at least half of it lies in a crowd.
 
     Parameters
     ----------
@@ -109,8 +111,7 @@ def match_detections(
     for index, ((boxes, scores), true, labelled) in enumerate(zip(found, truths, images, strict=True)):
         moved = move_boxes(boxes, mapping or _NO_CHANGE)
         hits, true_scores = _match_image(moved, scores, true)
-        counted = np.ones(len(hits), bool)
-        counted[[row for row, _ in _overlapping(moved, labelled.ignored, MATCH_IOU) if not hits[row]]] = False
+        counted = hits | ~_is_excused(moved, labelled)
         owners = np.full(counted.sum(), index), np.full(len(true), index)
         parts.append((moved[counted], scores[counted], hits[counted], *owners, true_scores))
     boxes, scores, hits, owner, true_owner, true_scores = map(np.concatenate, zip(*parts, strict=True))
@@ -129,15 +130,33 @@ def _best_first(given_boxes: ArrayLike, given_scores: ArrayLike, image: int) -> 
     return boxes[order], scores[order]
 
 
-def _overlapping(boxes: Doubles, others: NDArray[np.floating], over: float) -> Iterator[tuple[int, Doubles]]:
-    """Yield the index and IoUs of each box that overlaps any of ``others``, never holding all pairs."""
+def _overlapping(
+    boxes: Doubles, others: ArrayLike, over: float, measure: Callable[[Doubles, Doubles], Doubles] = iou
+) -> Iterator[tuple[int, Doubles]]:
+    """Yield the index and overlaps of each box that overlaps any of ``others``, never holding all pairs."""
+    others = as_boxes(others)
     if not len(others):
         return
     step = max(1, _PAIRS_AT_ONCE // len(others))
     for start in range(0, len(boxes), step):
-        overlaps = iou(boxes[start : start + step], others)
+        overlaps = measure(boxes[start : start + step], others)
         for row in np.flatnonzero(overlaps.max(axis=1) > over):
             yield start + int(row), overlaps[row]
+
+
+def _share_inside(boxes: Doubles, regions: Doubles) -> Doubles:
+    areas = boxes[:, 2:].prod(axis=1, keepdims=True)
+    return _engine.shared_areas(boxes, regions) / np.where(areas > 0, areas, 1)
+
+
+def _is_excused(boxes: Doubles, labelled: LabelledImage) -> NDArray[np.bool_]:
+    """Say of each box whether an ignored region or a crowd keeps it from being a false positive."""
+    excused = np.zeros(len(boxes), bool)
+    for row, _ in _overlapping(boxes, labelled.ignored, MATCH_IOU):
+        excused[row] = True
+    for row, shares in _overlapping(boxes, labelled.crowds, 0, _share_inside):
+        excused[row] |= shares.max() >= CROWD_SHARE
+    return excused
 
 
 def _match_image(boxes: Doubles, scores: Doubles, true: Doubles) -> tuple[NDArray[np.bool_], Doubles]:
