@@ -20,6 +20,8 @@ from mien.evaluation.landmarks import LandmarkReport
 from mien.formats.dataset import LabelledImage
 from mien.imaging.drawing import draw
 
+LANDMARK_PLOT_NAMES = ("cumulative_error.png", "worst_fits.png")
+DETECTOR_PLOT_NAMES = ("roc.png", "precision_recall.png", "false_positives.png", "misses.png")
 _SHEET_COLUMNS = 6
 _MOST_TILES = 24
 _TILE_PIXELS = 256
@@ -60,7 +62,9 @@ def require_matplotlib() -> None:
     import_extra("matplotlib.figure", "plot", "plotting")
 
 
-def save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: PathLike) -> list[Path]:
+def save_plots(
+    report: LandmarkReport | DetectionReport | CropReport, folder: PathLike, comment: str = ""
+) -> list[Path]:
     """Write a report's curves and its worst cases as PNG files.
 
     Parameters
@@ -68,6 +72,8 @@ def save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Pa
     report : LandmarkReport, DetectionReport or CropReport
     folder : path
         Made if need be. Earlier plots of the same names are replaced.
+    comment : str
+        Text to store in each file.
 
     Returns
     -------
@@ -89,7 +95,7 @@ def save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Pa
     for name, figure in figures:
         paths.append(Path(folder, f"{name}.png"))
         with writing(paths[-1]) as file:
-            figure.savefig(file, format="png", dpi=_DOTS_PER_INCH)
+            figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, metadata={"comment": comment})
     return paths
 
 
