@@ -1,1 +1,0 @@
-from mien._base.folders import walk_files as walk_files
