@@ -1,3 +1,4 @@
+import struct
 import threading
 import wave
 
@@ -100,3 +101,108 @@ def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
     path = save_clip(tmp_path / "a.mkv", walk(2))
     path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe9\xffv"))
     assert len(list(mien.read_frames(path))) == 2
+
+
+def encode(path, frames, codec="libx264", options=None, first=0, **settings):
+    """Save at 25 frames a second, with any settings of the encoder."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, 25, options=options)
+        stream.height, stream.width = frames[0].shape[:2]
+        for name, value in settings.items():
+            setattr(stream.codec_context, name, value)
+        for number, pixels in enumerate(frames, first):
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+def times_of(path, threads=None):
+    return [frame.time for frame in mien.read_frames(path, threads)]
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("codec", ["libx264", "mpeg4", "mpeg2video"])
+@pytest.mark.parametrize("name", ["a.avi", "a.wmv", "a.mpg", "a.mkv"])
+def test_times_rise_evenly_with_b_frames(name, codec, threads, tmp_path):
+    path = encode(tmp_path / name, [np.full((32, 32, 3), 9, np.uint8)] * 14, codec, {"bf": "3"})
+    assert times_of(path, threads) == pytest.approx(0.04 * np.arange(14))
+
+
+@pytest.mark.parametrize("starts", [(0, 0, 0), (500, 0, 2), (0, 5000, 9000)])
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [("ts", "libx264"), ("ts", "mpeg2video"), ("mpg", "mpeg2video")]
+)
+def test_time_goes_on_across_joined_streams(suffix, codec, starts, tmp_path):
+    parts = [encode(tmp_path / f"{first}.{suffix}", walk(7), codec, first=first) for first in starts]
+    (joined := tmp_path / f"joined.{suffix}").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert times_of(joined) == pytest.approx(0.04 * np.arange(21))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_pauses_are_kept(name, tmp_path):
+    path = save_clip(tmp_path / name, walk(4), milliseconds=[0, 40, 30_000, 30_100])
+    assert times_of(path) == pytest.approx([0, 0.04, 30, 30.1])
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+def test_the_containers_crop_applies_before_its_turn(turns, tmp_path):
+    stored = scene((100, 90))
+    path = save_clip(tmp_path / "a.mp4", [stored] * 2, rotation=90 * turns)
+    data = bytearray(path.read_bytes())
+    # A clean aperture of 300x200, whose centre is 30 pixels left of the frame's and 10 below.
+    aperture = struct.pack(">I4s8i", 40, b"clap", 300, 1, 200, 1, -30, 1, 10, 1)
+    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        place = data.rindex(parent) - 4
+        struct.pack_into(">I", data, place, struct.unpack_from(">I", data, place)[0] + len(aperture))
+    place = data.rindex(b"avcC") - 4
+    path.write_bytes(data[:place] + aperture + data[place:])
+    shown = np.rot90(stored[30:230, 20:320], turns)
+    assert [difference(frame.pixels, shown) < 3 for frame in mien.read_frames(path)] == [True, True]
+
+
+def test_interlaced_frames_have_no_combs(tmp_path):
+    moments = [scene((100 + 10 * step, 120)) for step in range(10)]
+    woven = [first.copy() for first in moments[::2]]
+    for frame, second in zip(woven, moments[1::2], strict=True):
+        frame[1::2] = second[1::2]
+    path = encode(tmp_path / "a.ts", woven, options={"x264-params": "tff=1", "crf": "10"})
+    frames = list(mien.read_frames(path))
+    assert [frame.time for frame in frames] == pytest.approx(0.04 * np.arange(5))
+    for frame, combed, *fields in zip(frames, woven, moments[::2], moments[1::2], strict=True):
+        ours, untouched = (
+            min(difference(each, field) for field in fields) for each in (frame.pixels, combed)
+        )
+        assert ours < untouched / 2
+
+
+def test_pq_is_tone_mapped(tmp_path):
+    # These are the codes of 0, 1.4, 39 and 1000 nits. Shown as they are, they make a pale grey picture.
+    codes = np.uint8([0, 41, 105, 192]).repeat(16)[None, :, None].repeat(16, 0).repeat(3, 2)
+    path = encode(tmp_path / "a.mp4", [codes] * 2, color_trc=16, color_primaries=9, colorspace=9)
+    for frame in mien.read_frames(path):
+        black, shadow, _, highlight = frame.pixels[8, 8::16, 1].tolist()
+        assert black < 3 and 10 < shadow < 35 and highlight > 200
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_damage_that_the_decoder_conceals_is_reported(codec, threads, tmp_path):
+    data = encode(path := tmp_path / "a.ts", walk(12), codec).read_bytes()
+    path.write_bytes(data[: 10 * 188] + data[13 * 188 :])
+    frames = []
+    with pytest.raises(mien.ImageError, match=r"a\.ts: damaged near frame 0"):
+        frames.extend(mien.read_frames(path, threads))
+    assert len(frames) == 12
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.flv"])
+def test_a_file_that_ends_between_two_frames_is_cut_short(name, tmp_path):
+    path = encode(tmp_path / name, walk(50), options={"bf": "0"})
+    with av.open(path) as container:
+        place = [packet.pos for packet in container.demux()][20]
+    # In AVI a packet's position is that of its data, after a header of 8 bytes.
+    path.write_bytes(path.read_bytes()[: place - 8 * (name == "a.avi")])
+    with pytest.raises(mien.ImageError, match=r"cut short after frame 19, at 0\.8 of 2\.0 s"):
+        times_of(path)

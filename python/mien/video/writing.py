@@ -3,32 +3,32 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from mien._base.files import replacing
 from mien.video.reading import Frame
 
 _TICK = Fraction(1, 90_000)
+_USUAL_STEP = round(Fraction(1, 25) / _TICK)
 
 
 @contextmanager
-def writing_video(path: Path, comment: str) -> Iterator[Callable[[Frame], None]]:
-    """Yield a function that adds an RGB frame. The file appears when the block succeeds."""
+def writing_video(file: BinaryIO, comment: str) -> Iterator[Callable[[Frame], None]]:
+    """Yield a function that adds an RGB frame. The file is seekable, such as one from `writing`."""
     if "libx264" not in av.codecs_available:
-        raise OSError(f"{path}: cannot be written, because this build of PyAV has no libx264")
+        raise OSError(f"{file.name}: cannot be written, because this build of PyAV has no libx264")
     try:
-        with replacing(path) as scratch, av.open(f"file:{scratch}", "w", format="mp4") as container:
+        with av.open(file, "w", format="mp4") as container:
             container.metadata["comment"] = comment
             encoder = _Encoder(container)
             yield encoder.add
             encoder.flush()
     except av.FFmpegError as error:
-        raise OSError(f"{path}: cannot be written: {error.strerror}") from error
+        raise OSError(f"{file.name}: cannot be written: {error.strerror}") from error
 
 
 class _Encoder:
@@ -39,7 +39,7 @@ class _Encoder:
         self._stream.codec_context.colorspace = Colorspace.ITU601
         self._stream.codec_context.thread_type = "AUTO"
         self._reformatter = VideoReformatter()
-        self._last_tick = -1
+        self._last_tick, self._step = -1, _USUAL_STEP
 
     def add(self, frame: Frame) -> None:
         pixels, codec = frame.pixels, self._stream.codec_context
@@ -51,10 +51,19 @@ class _Encoder:
             codec.height, codec.width = pixels.shape[:2]
         picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
         picture = self._reformatter.reformat(picture, codec.width, codec.height, "yuv420p")
-        # Times in a file may repeat or go back, which the encoder does not allow.
-        self._last_tick = max(round(frame.time / _TICK), self._last_tick + 1)
+        # The encoder needs ticks that rise, and two times may be closer than a tick.
+        tick = max(round(frame.time / _TICK), self._last_tick + 1)
+        if self._last_tick >= 0:
+            self._step = tick - self._last_tick
+        self._last_tick = tick
         picture.pts, picture.time_base = self._last_tick, _TICK
-        self._container.mux(self._stream.encode(picture))
+        self._encode(picture)
 
     def flush(self) -> None:
-        self._container.mux(self._stream.encode(None))
+        self._encode(None)
+
+    def _encode(self, picture: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(picture):
+            # MP4 takes only the last frame's duration from its packet. It lasts as long as the one before.
+            packet.duration = self._step
+            self._container.mux(packet)
