@@ -118,11 +118,16 @@ def test_bad_boxes(path):
         predict(image, ours.rectangle())
 
 
-@pytest.mark.parametrize("channels", [None, 3])
+@pytest.mark.parametrize("channels", [None, 2, 3, 4])
 def test_load_rgb_image(channels, tmp_path):
     name = str(tmp_path / "image.png")
     Image.fromarray(texture(0, 21, 13, channels)).save(name)
     np.testing.assert_array_equal(ours.load_rgb_image(name), dlib.load_rgb_image(name), strict=True)
+
+
+def test_alpha_in_an_array_is_ignored(path):
+    predict, rgba, box = ours.shape_predictor(path), texture(0, 60, 60, 4), ours.rectangle(3, 4, 50, 45)
+    assert coordinates(predict(rgba, box)) == coordinates(predict(rgba[:, :, :3], box))
 
 
 def test_a_whole_dlib_program_moves_over():

@@ -46,3 +46,18 @@ def test_constructors():
     assert ours.point(dlib.dpoint(1.5, -2.5)) == dlib.point(dlib.dpoint(1.5, -2.5))
     with pytest.raises(TypeError):
         ours.rectangle(0.5, 0, 4, 4)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [*np.float32([1.7, -1.7, np.nan]), np.float16(2.5), np.float64(1.7), np.uint8(3), 2.0, "3"],
+    ids=repr,
+)
+def test_numbers_are_converted_or_refused_as_in_dlib(value):
+    def outcome(module):
+        try:
+            return repr((module.rectangle(value, 0, 5, value), module.point(0, value)))
+        except TypeError:
+            return "refused"
+
+    assert outcome(ours) == outcome(dlib)

@@ -44,7 +44,7 @@ def test_a_bad_array_is_described(array):
         as_pixels(array)
 
 
-@pytest.mark.parametrize(("value", "name"), [(None, "None"), ([[1]], "list"), (b"\xff\xd8", "bytes")])
+@pytest.mark.parametrize(("value", "name"), [(None, "None"), ([[1]], "list")])
 def test_other_objects_are_named(value, name):
     with pytest.raises(ImageError, match=f"got {name}"):
         as_pixels(value)
@@ -64,7 +64,7 @@ def test_grey_files(pixels, suffix, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mode", "through"), [("1", "L"), ("LA", "L"), ("P", "RGB"), ("CMYK", "RGB"), ("RGBA", "RGBA")]
+    ("mode", "through"), [("1", "L"), ("LA", "L"), ("P", "RGB"), ("CMYK", "RGB"), ("RGBA", "RGB")]
 )
 def test_pillow_modes(mode, through):
     picture = Image.fromarray(RGB).convert(mode)

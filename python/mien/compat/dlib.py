@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from mien._base.files import PathLike
 from mien.compat.dlib_geometry import RectangleLike, dpoint, edges, point, points, rectangle, rectangles
 from mien.detection.detector import Detector
-from mien.imaging.images import as_pixels
+from mien.imaging.images import as_pixels, without_alpha
+from mien.imaging.modes import upright_in_8_bits
+from mien.imaging.opening import opened
 from mien.landmarks.face_box_styles import restyle
 from mien.landmarks.landmarker import Landmarker
 
@@ -36,7 +38,7 @@ _SCORE_UNIT = 5.0
 
 
 def load_rgb_image(filename: PathLike) -> NDArray[np.uint8]:
-    """Read an image file, upright.
+    """Read an image file, upright. As in dlib, transparent colours lie on black, and grey ignores its alpha.
 
     Parameters
     ----------
@@ -51,8 +53,12 @@ def load_rgb_image(filename: PathLike) -> NDArray[np.uint8]:
     >>> load_rgb_image("photo.jpg").shape
     (600, 512, 3)
     """
-    pixels = as_pixels(filename)
-    return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels[:, :, :3].copy()
+    with opened(filename) as stored:
+        picture = upright_in_8_bits(stored)
+        if picture.mode != "RGBA":
+            return np.array(picture.convert("RGB"))
+        colours, alpha = np.split(np.asarray(picture, np.uint16), [3], axis=2)
+    return np.where(alpha == 255, colours, colours * alpha // 256).astype(np.uint8)
 
 
 class fhog_object_detector:
@@ -105,7 +111,7 @@ class fhog_object_detector:
         detector = self._detector
         min_size = max(_SMALLEST_FACE * 0.5**upsample_num_times, detector.window[0] / 2)
         found = detector.detect(
-            image, min_size, min_score=detector.min_score + _SCORE_UNIT * adjust_threshold
+            without_alpha(image), min_size, min_score=detector.min_score + _SCORE_UNIT * adjust_threshold
         )
         boxes = restyle(found.boxes.astype(np.float64), "wider", "dlib")
         # dlib's boxes are square, whatever the face.
@@ -194,7 +200,7 @@ class shape_predictor:
         left, top, right, bottom = edges(box)
         boxes = np.array([[left, top, right - left + 1, bottom - top + 1]], np.float64)
         # dlib rounds from double precision. A float32 point could lie on the other side of a half.
-        fitted = self._landmarker._model.fit(as_pixels(image), boxes, None, None, 1)[0]
+        fitted = self._landmarker._model.fit(as_pixels(without_alpha(image)), boxes, None, None, 1)[0]
         pairs = np.floor(fitted + 0.5).astype(np.int64).tolist()
         return full_object_detection._from_pairs(rectangle(left, top, right, bottom), pairs)
 

@@ -1,7 +1,6 @@
 """dlib's points and rectangles. Import them from ``mien.compat.dlib``."""
 
 import math
-import operator
 from typing import Any, Protocol, Self
 
 
@@ -12,6 +11,15 @@ class RectangleLike(Protocol):
     def top(self) -> int: ...
     def right(self) -> int: ...
     def bottom(self) -> int: ...
+
+
+def _whole(value: Any) -> int:
+    """Convert as dlib does: it truncates a ``float32``, but refuses a Python float, which a ``float64`` is."""
+    if type(value) is int:
+        return value
+    if isinstance(value, float) or not hasattr(value, "__int__") or not math.isfinite(value):
+        raise TypeError(f"expected an integer, got {value!r:.100}; convert it with int() or round()")
+    return int(value)
 
 
 class _Vector:
@@ -64,8 +72,8 @@ class point(_Vector):
         if y is None:
             exact = dpoint(x)
             x, y = math.floor(exact.x + 0.5), math.floor(exact.y + 0.5)
-        self.x: int = operator.index(x)
-        self.y: int = operator.index(y)
+        self.x: int = _whole(x)
+        self.y: int = _whole(y)
 
     def __str__(self) -> str:
         return f"({self.x}, {self.y})"
@@ -112,7 +120,7 @@ class rectangle:
         self, left: int | RectangleLike = 0, top: int = 0, right: int = -1, bottom: int = -1
     ) -> None:
         given: Any = edges(left) if hasattr(left, "left") else (left, top, right, bottom)  # type: ignore[arg-type]
-        self._edges: tuple[int, ...] = tuple(map(operator.index, given))
+        self._edges: tuple[int, ...] = tuple(map(_whole, given))
 
     def left(self) -> int:
         return self._edges[0]
@@ -162,7 +170,7 @@ class rectangle:
         """Test a point, an x and a y, or a rectangle."""
         if hasattr(x, "left"):
             return rectangle(x) + self == self
-        column, row = (x.x, x.y) if y is None else (x, y)
+        column, row = (x.x, x.y) if y is None else (_whole(x), _whole(y))
         return bool(self.left() <= column <= self.right() and self.top() <= row <= self.bottom())
 
     def intersect(self, rectangle: RectangleLike) -> rectangle:

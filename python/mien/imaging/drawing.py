@@ -21,6 +21,8 @@ _LABEL_SIZE = 14
 _BLANK: Colour = (64, 64, 64)
 # Lines grow with the picture's shorter side, and dots with the extent of their shape.
 _SIDE_PER_LINE_WIDTH, _EXTENT_PER_DOT_RADIUS = 400, 150
+# On a narrow strip, a long shape's dots must not cover the picture.
+_SIDE_PER_LARGEST_DOT = 20
 
 
 class Found(Protocol):
@@ -51,11 +53,11 @@ def draw(
 
     Parameters
     ----------
-    image : path, Pillow image or array
+    image : path, bytes, binary file, Pillow image or array
     boxes : (N, 4) array, Detections or Faces, optional
         x, y, width, height. `Faces` bring their points, and those from a `Tracker` their ids.
     points : (N, P, 2) or (P, 2) array, optional
-        x, y. Points that are NaN are left out.
+        x, y. Points and boxes that are NaN are left out.
     box_colour, point_colour : (int, int, int)
         Red, green and blue, from 0 to 255.
 
@@ -76,14 +78,16 @@ def draw(
     picture = _as_picture(image)
     pen = ImageDraw.Draw(picture)
     line_width = max(1, round(min(picture.size) / _SIDE_PER_LINE_WIDTH))
-    for x, y, width, height in rows:
-        corners = (x, y, x + max(width - 1, 0), y + max(height - 1, 0))
-        pen.rectangle(corners, outline=box_colour, width=line_width)
-    for shape in () if points is None else np.array(points, dtype=np.float64, ndmin=3):
-        known = shape[np.isfinite(shape).all(axis=1)]
-        radius = max(1.0, np.ptp(known, axis=0).max() / _EXTENT_PER_DOT_RADIUS) if len(known) else 0
+    # Pillow's coordinates are 32-bit, and its time for a shape grows with the part that is off the picture too.
+    reach = 2 * max(picture.size) + line_width
+    for x, y, width, height in rows[np.isfinite(rows).all(axis=1)].tolist():
+        corners = np.clip((x, y, x + max(width - 1, 0), y + max(height - 1, 0)), -reach, reach)
+        pen.rectangle(corners.tolist(), outline=box_colour, width=line_width)
+    for shape in () if points is None or not np.size(points) else np.array(points, dtype=np.float64, ndmin=3):
+        known = shape[(abs(shape) < reach).all(axis=1)]
+        radius = np.ptp(known, axis=0).max() / _EXTENT_PER_DOT_RADIUS if len(known) else 0
         for x, y in known.round():
-            pen.circle((x, y), radius, fill=point_colour)
+            pen.circle((x, y), max(1, min(radius, min(picture.size) / _SIDE_PER_LARGEST_DOT)), point_colour)
     for identity, (x, y) in zip(ids, rows[:, :2], strict=False):
         size = _LABEL_SIZE * line_width
         pen.text((max(x, 0), max(y - size - 2 * line_width, 0)), str(identity), box_colour, _font(size))

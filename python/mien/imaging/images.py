@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from PIL import Image
 
-from mien._base.files import PathLike
 from mien.errors import ImageError
 from mien.imaging.arrays import MAX_PIXELS as MAX_PIXELS
 from mien.imaging.arrays import Pixels as Pixels
@@ -15,20 +14,14 @@ from mien.imaging.arrays import describe_array as describe_array
 from mien.imaging.arrays import from_array
 from mien.imaging.arrays import without_alpha as without_alpha
 from mien.imaging.modes import from_pillow
+from mien.imaging.opening import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from mien.imaging.opening import Encoded as Encoded
 from mien.imaging.opening import opened
 from mien.imaging.orientation import REVERSED_ACROSS, REVERSED_DOWN, orientation_of, upright_size
 from mien.imaging.orientation import SIDEWAYS as SIDEWAYS
+lazy from mien.imaging.jpeg import Jpeg
 
-type Encoded = PathLike
 type ImageLike = Encoded | Image.Image | NDArray[Any]
-
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".pgm", ".ppm", ".pnm"}
-    | {".heic", ".heif"}
-)
-_JPEG_REDUCTIONS = (8, 4, 2, 1)
-# A smaller JPEG is quick to decode in colour, and then gives exactly the results of its array.
-_GREY_ABOVE_PIXELS = 10**6
 
 
 class Header(NamedTuple):
@@ -50,7 +43,9 @@ class Reduced(NamedTuple):
 
 def is_encoded(value: object) -> TypeIs[Encoded]:
     """Tell an image file, which has yet to be decoded, from anything else."""
-    return not isinstance(value, np.ndarray) and isinstance(value, str | os.PathLike)
+    if isinstance(value, np.ndarray):
+        return False
+    return isinstance(value, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(value, "read")
 
 
 def is_image(value: object) -> TypeIs[ImageLike]:
@@ -59,9 +54,9 @@ def is_image(value: object) -> TypeIs[ImageLike]:
 
 
 def as_pixels(image: ImageLike) -> Pixels:
-    """Return a ``uint8`` array of shape (H, W), (H, W, 3) or (H, W, 4), upright as a viewer shows it.
+    """Return a ``uint8`` array of shape (H, W) or (H, W, 3), as a viewer shows it: upright, and on white.
 
-    A ``uint8`` array is not copied. ``uint16`` spans 0-65535 and floats span 0-1.
+    An opaque ``uint8`` array is not copied. In arrays, ``uint16`` spans 0-65535 and floats span 0-1.
     """
     if isinstance(image, np.ndarray):
         return from_array(image)
@@ -71,7 +66,8 @@ def as_pixels(image: ImageLike) -> Pixels:
     if isinstance(image, Image.Image):
         return from_pillow(image)
     received = "None" if image is None else type(image).__name__
-    raise ImageError(f"expected a path, a Pillow image or a NumPy array, got {received} (no dtype or shape)")
+    expected = "a path, bytes, a binary file, a Pillow image or a NumPy array"
+    raise ImageError(f"expected {expected}, got {received} (no dtype or shape)")
 
 
 def image_size(image: ImageLike) -> tuple[int, int]:
@@ -84,7 +80,8 @@ def image_size(image: ImageLike) -> tuple[int, int]:
 
 def read_header(file: Encoded) -> Header:
     with opened(file) as picture:
-        return Header(upright_size(picture), orientation_of(picture))
+        orientation = orientation_of(picture)
+        return Header(upright_size(picture, orientation), orientation)
 
 
 def read_comment(file: Encoded) -> str:
@@ -96,20 +93,14 @@ def read_comment(file: Encoded) -> str:
 def read_reduced(file: Encoded, most: int, allow_grey: bool) -> Reduced:
     """As `as_pixels`, but a JPEG is decoded up to ``most`` times smaller, and perhaps to its own grey."""
     with opened(file) as picture:
-        width, height = size = upright_size(picture)
-        factor = _draft_jpeg(picture, most, allow_grey) if picture.format == "JPEG" else 1
+        if not isinstance(picture, Jpeg):
+            pixels = from_pillow(picture)
+            return Reduced(pixels, image_size(pixels), 1, (0, 0))
         orientation = orientation_of(picture)
+        width, height = size = upright_size(picture, orientation)
+        factor = picture.choose_decoding(most, allow_grey)
         pixels = from_pillow(picture)
     # The last stored column and row reach past the image, unless the factor divides its size.
     left = width - factor * pixels.shape[1] if orientation in REVERSED_ACROSS else 0
     top = height - factor * pixels.shape[0] if orientation in REVERSED_DOWN else 0
     return Reduced(pixels, size, factor, (left, top))
-
-
-def _draft_jpeg(picture: Image.Image, most: int, allow_grey: bool) -> int:
-    """Choose the size and the channels that a JPEG is decoded to. Return how many times smaller it will be."""
-    width, height = picture.size
-    factor = next(each for each in _JPEG_REDUCTIONS if each <= min(most, width, height))
-    is_grey = allow_grey and (factor > 1 or width * height > _GREY_ABOVE_PIXELS)
-    # Pillow returns None for a JPEG that it can only decode in full, such as a lossless one.
-    return factor if picture.draft("L" if is_grey else None, (width // factor, height // factor)) else 1

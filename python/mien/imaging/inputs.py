@@ -9,16 +9,18 @@ from mien._base.files import PathLike
 from mien._base.folders import natural_order, walk_files
 from mien.imaging.images import IMAGE_SUFFIXES
 
-type OnError = Callable[[OSError], None]
-
 
 def expand(
-    source: PathLike, suffixes: Collection[str] = IMAGE_SUFFIXES, on_error: OnError | None = None
+    source: PathLike,
+    suffixes: Collection[str] = IMAGE_SUFFIXES,
+    on_error: Callable[[OSError], None] | None = None,
+    on_skip: Callable[[Path], None] | None = None,
 ) -> Iterator[Path]:
     """Yield the files in a folder at any depth, those that a glob pattern matches, or else ``source`` itself.
 
     Only a file that is named outright may have any suffix. A folder or pattern without files is an error.
-    ``on_error`` hears of the folders that cannot be read, which otherwise raise.
+    ``on_error`` hears of the folders that cannot be read, which otherwise raise, and ``on_skip`` of the files that
+    are passed over for their suffix.
     """
     name = os.fspath(source)
     if os.path.isdir(name):  # noqa: PTH112 - Path.is_dir raises for a long name
@@ -29,14 +31,19 @@ def expand(
         yield Path(name)
         return
     is_empty = True
-    for path in _files_among(matches, suffixes, on_error):
+    for path in _files_among(matches, suffixes, on_error, on_skip):
         is_empty = False
         yield path
     if is_empty:
         raise ValueError(f"{name}: {complaint}")
 
 
-def _files_among(matches: list[str], suffixes: Collection[str], on_error: OnError | None) -> Iterator[Path]:
+def _files_among(
+    matches: list[str],
+    suffixes: Collection[str],
+    on_error: Callable[[OSError], None] | None,
+    on_skip: Callable[[Path], None] | None,
+) -> Iterator[Path]:
     # A pattern such as photos/** matches a folder and also what is in it.
     walked: set[Path] = set()
     for path in map(Path, natural_order(matches)):
@@ -44,6 +51,8 @@ def _files_among(matches: list[str], suffixes: Collection[str], on_error: OnErro
             continue
         if path.is_dir():
             walked.add(path)
-            yield from walk_files(path, suffixes, on_error)
+            yield from walk_files(path, suffixes, on_error, on_skip)
         elif path.suffix.lower() in suffixes:
             yield path
+        elif on_skip:
+            on_skip(path)

@@ -66,7 +66,7 @@ def integral_image(image: ImageLike, kind: str = "plain") -> IntegralImage:
 
     Parameters
     ----------
-    image : path, Pillow image or array
+    image : path, bytes, binary file, Pillow image or array
     kind : {"plain", "squared", "tilted"}
         Entry [Y, X] sums the pixels, or their squares, with y < Y and x < X.
         A tilted entry sums those with y < Y and ``abs(x - X + 1) <= Y - y - 1``.

@@ -4,23 +4,33 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-lazy from PIL import Image
+lazy from PIL import Image, ImageFile
 
 from mien.imaging.arrays import Pixels, from_array
-from mien.imaging.orientation import upright
+from mien.imaging.orientation import turn_to_make, turned
+lazy from mien.imaging.depth import colour_in_8_bits, grey_in_8_bits
 
 _BAND_PIXELS = 2**17
 
 
 def from_pillow(picture: Image.Image) -> Pixels:
-    picture = upright(picture)
-    if picture.mode == "I":  # This is how Pillow opens a 16-bit PGM.
-        return from_array(np.asarray(picture).clip(0, 65535).astype(np.uint16))
-    if picture.mode in ("1", "LA"):
-        picture = picture.convert("L")
-    elif picture.mode not in ("L", "RGB", "RGBA", "F") and not picture.mode.startswith("I;16"):
-        picture = picture.convert("RGBA" if "transparency" in picture.info else "RGB")
+    picture = upright_in_8_bits(picture)
+    if picture.mode == "LA":
+        return from_array(_copy_pixels(picture.convert("RGBA")))[:, :, 0].copy()
     return from_array(_copy_pixels(picture))
+
+
+def upright_in_8_bits(picture: Image.Image) -> Image.Image:
+    """Return an image of mode L, LA, RGB or RGBA, with its alpha not yet applied."""
+    turn = turn_to_make(picture)
+    if picture.mode in ("I", "F") or picture.mode.startswith("I;16"):
+        picture = grey_in_8_bits(picture)
+    elif picture.format in ("PNG", "TIFF", "PPM") and isinstance(picture, ImageFile.ImageFile):
+        picture = colour_in_8_bits(picture)
+    mode = "L" if picture.mode in ("1", "L", "LA", "La") else "RGB"
+    if picture.has_transparency_data:
+        mode += "A"
+    return turned(picture if picture.mode == mode else picture.convert(mode), turn)
 
 
 def _copy_pixels(picture: Image.Image) -> NDArray[Any]:

@@ -4,6 +4,8 @@ import struct
 
 lazy from PIL import ExifTags, Image
 
+lazy from mien.imaging import png
+
 UPRIGHT = 1
 SIDEWAYS = (5, 6, 7, 8)
 # These orientations show the stored image's last column or row at the left, and at the top.
@@ -21,25 +23,27 @@ _TRANSPOSES = {
 
 
 def orientation_of(picture: Image.Image) -> int:
-    # Without this test, Pillow decodes a whole PNG to look for EXIF data behind its pixels.
-    if picture.format == "PNG" and "exif" not in picture.info:
-        return UPRIGHT
     try:
-        orientation = picture.getexif().get(ExifTags.Base.Orientation, UPRIGHT)
-    except SyntaxError, ValueError, struct.error:  # Viewers show a photo whose EXIF data is damaged.
+        exif = png.read_exif(picture) if picture.format == "PNG" else picture.getexif()
+        orientation = exif.get(ExifTags.Base.Orientation, UPRIGHT)
+    except SyntaxError, ValueError, OSError, struct.error:  # Viewers show a photo whose EXIF data is damaged.
         return UPRIGHT
     return int(orientation) if orientation in _TRANSPOSES else UPRIGHT
 
 
-def upright_size(picture: Image.Image) -> tuple[int, int]:
-    return picture.size[::-1] if _turn_to_make(picture) in SIDEWAYS else picture.size
+def upright_size(picture: Image.Image, orientation: int) -> tuple[int, int]:
+    is_sideways = orientation in SIDEWAYS and not _turns_itself(picture)
+    return picture.size[::-1] if is_sideways else picture.size
 
 
-def upright(picture: Image.Image) -> Image.Image:
-    turn = _turn_to_make(picture)
+def turned(picture: Image.Image, turn: int) -> Image.Image:
     return picture if turn == UPRIGHT else picture.transpose(Image.Transpose[_TRANSPOSES[turn]])
 
 
-def _turn_to_make(picture: Image.Image) -> int:
-    # Pillow's TIFF reader turns the image itself, and reports the upright size.
-    return UPRIGHT if picture.format == "TIFF" else orientation_of(picture)
+def turn_to_make(picture: Image.Image) -> int:
+    return UPRIGHT if _turns_itself(picture) else orientation_of(picture)
+
+
+def _turns_itself(picture: Image.Image) -> bool:
+    """Pillow's TIFF reader turns the image, and reports the upright size."""
+    return picture.format == "TIFF"

@@ -1,0 +1,45 @@
+"""JPEG files: what they are decoded to, and those that lack their end marker."""
+
+import io
+
+from PIL import JpegImagePlugin
+
+_REDUCTIONS = (8, 4, 2, 1)
+# A smaller JPEG is quick to decode in colour, and then gives exactly the results of its array.
+_GREY_ABOVE_PIXELS = 10**6
+_END_MARKER = b"\xff\xd9"
+# Arbitrary coded data, with each of the eight restart markers in case the decoder is waiting for one.
+_FILLER = b"".join(bytes(range(0xA5, 0xE5)) + bytes([0xFF, marker]) for marker in range(0xD0, 0xD8))
+
+
+class Jpeg(JpegImagePlugin.JpegImageFile):
+    """Pillow's reader, which also takes a file that holds all its pixels but has no end marker."""
+
+    _was_ended = False
+
+    def choose_decoding(self, most: int, allow_grey: bool) -> int:
+        """Choose the size and the channels to decode to. Return how many times smaller the image will be."""
+        width, height = self.size
+        factor = next(each for each in _REDUCTIONS if each <= min(most, width, height))
+        is_grey = allow_grey and (factor > 1 or width * height > _GREY_ABOVE_PIXELS)
+        # Pillow returns None for a JPEG that it can only decode in full, such as a lossless one.
+        return factor if self.draft("L" if is_grey else None, (width // factor, height // factor)) else 1
+
+    def load_read(self, read_bytes: int) -> bytes:
+        if (data := super().load_read(read_bytes)) or self._was_ended:
+            return data
+        self._was_ended = True
+        assert self.fp is not None
+        self.fp.seek(0)
+        if not _has_all_pixels(self.fp.read().rstrip(b"\xff")):
+            raise OSError("the file is truncated, and lacks part of the image")
+        return _END_MARKER
+
+
+def _has_all_pixels(data: bytes) -> bool:
+    """The decoder invents what is missing without a word, but then the image depends on what follows the data."""
+    bare, filled = (
+        JpegImagePlugin.JpegImageFile(io.BytesIO(data + ending)).tobytes()
+        for ending in (_END_MARKER, _FILLER + _END_MARKER)
+    )
+    return bare == filled
