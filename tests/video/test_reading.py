@@ -107,8 +107,8 @@ def encode(path, frames, codec="libx264", options=None, first=0, **settings):
     """Save at 25 frames a second, with any settings of the encoder."""
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 25, options=options)
-        stream.height, stream.width = frames[0].shape[:2]
-        for name, value in settings.items():
+        height, width = frames[0].shape[:2]
+        for name, value in dict(settings, height=height, width=width).items():
             setattr(stream.codec_context, name, value)
         for number, pixels in enumerate(frames, first):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
@@ -170,11 +170,12 @@ def test_interlaced_frames_have_no_combs(tmp_path):
     path = encode(tmp_path / "a.ts", woven, options={"x264-params": "tff=1", "crf": "10"})
     frames = list(mien.read_frames(path))
     assert [frame.time for frame in frames] == pytest.approx(0.04 * np.arange(5))
-    for frame, combed, *fields in zip(frames, woven, moments[::2], moments[1::2], strict=True):
-        ours, untouched = (
-            min(difference(each, field) for field in fields) for each in (frame.pixels, combed)
-        )
-        assert ours < untouched / 2
+
+    def combing(pixels):
+        return np.abs(np.diff(pixels[:, :, 1].astype(int), 2, axis=0)).mean()
+
+    assert min(map(combing, woven)) > 2 * combing(moments[0])
+    assert max(combing(frame.pixels) for frame in frames) < 1.2 * combing(moments[0])
 
 
 def test_pq_is_tone_mapped(tmp_path):
