@@ -26,6 +26,38 @@ def test_the_eyes_land_on_the_template_in_colour():
         np.testing.assert_allclose(found, place, atol=7)
 
 
+def umeyama(source, target):
+    """The 2x3 similarity that takes ``source`` nearest to ``target`` (Umeyama 1991)."""
+    centred_source, centred_target = source - source.mean(axis=0), target - target.mean(axis=0)
+    left, values, right = np.linalg.svd(centred_target.T @ centred_source)
+    signs = np.array([1, np.sign(np.linalg.det(left @ right))])
+    linear = (left * signs) @ right * (values @ signs) / np.square(centred_source).sum()
+    return np.column_stack([linear, target.mean(axis=0) - linear @ source.mean(axis=0)])
+
+
+@pytest.mark.parametrize("size", [112, 224])
+@pytest.mark.parametrize("yaw", [0, 0.5, 1.1])
+def test_the_points_are_fitted_to_the_template_as_insightface_fits_them(yaw, size):
+    template = np.array(
+        [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)]
+    )
+    x, y = (mien.Landmarker.load().mean_shape - 0.5).T
+    shape = (
+        (x * np.cos(yaw) + 0.3 * np.sin(yaw) * (np.arange(68) == 30) + 1j * y) * 50 * np.exp(0.3j)
+        + 128
+        + 128j
+    )
+    points = np.float32([np.column_stack([shape.real, shape.imag])])
+    five = np.array([points[0, 36:42].mean(axis=0), points[0, 42:48].mean(axis=0), *points[0, [30, 48, 54]]])
+    # Red and green are x and y, so each pixel of a crop tells where it was taken from.
+    ramps = np.dstack([*np.indices((256, 256))[::-1], np.zeros((256, 256))]).astype(np.uint8)
+    one = np.ones(1, np.float32)
+    crop = mien.align_faces(ramps, mien.Faces(np.ones((1, 4), np.float32), one, points, one, one), size)[0]
+    inverse = np.linalg.inv(np.vstack([umeyama(five, template * size / 112), [0, 0, 1]]))[:2]
+    expected = np.dstack([*np.indices((size, size))[::-1], np.ones((size, size))]) @ inverse.T
+    np.testing.assert_allclose(crop[..., :2], expected, atol=1.1)
+
+
 def test_a_rolled_face_gives_the_same_crop():
     pixels = np.asarray(portrait(512))
     faces = mien.find_faces(pixels, min_size=80)

@@ -40,10 +40,10 @@ def align_faces(image: ImageLike, faces: Faces | Detections, size: int = DEFAULT
 
     Parameters
     ----------
-    image : path, Pillow image or array
+    image : path, bytes, binary file, Pillow image or array
     faces : Faces or Detections
-        With 68 points, the eyes, nose and mouth are brought to the places that ArcFace uses. Otherwise the
-        crop is the square around the box, turned by its angle.
+        With 68 points, the eyes, nose and mouth are brought to the places that ArcFace uses, as insightface
+        brings them. Otherwise the crop is the square around the box, turned by its angle.
     size : int
         The width and height of a crop.
 
@@ -61,7 +61,7 @@ def align_faces(image: ImageLike, faces: Faces | Detections, size: int = DEFAULT
     if not 1 <= operator.index(size) <= MAX_SIZE:
         raise ValueError(f"size must be from 1 to {MAX_SIZE}, got {size}")
     if isinstance(faces, Faces) and faces.points.shape[1] == 68:
-        squares = [_square_of_points(points) for points in faces.points]
+        squares = [_square_of_points(points, size) for points in faces.points]
     else:
         squares = [_square_of_box(box, angle) for box, angle in zip(faces.boxes, faces.angles, strict=True)]
     pixels = as_pixels(image)
@@ -71,12 +71,15 @@ def align_faces(image: ImageLike, faces: Faces | Detections, size: int = DEFAULT
     return crops
 
 
-def _square_of_points(points: NDArray[np.float32]) -> Square:
-    """The similarity that brings the template nearest to the points."""
+def _square_of_points(points: NDArray[np.float32], size: int) -> Square:
+    """Bring the points nearest to the template, as the crops were made on which recognisers are trained.
+
+    Fitting the template to the points would give another scale, the more so the further a head is turned.
+    """
     found = (np.array([points[part].mean(axis=0) for part in _TEMPLATE_POINTS]) + 0.5) @ (1, 1j)
-    wanted = (_TEMPLATE + 0.5) @ (1, 1j) / _TEMPLATE_SIZE
-    top_edge, corner = _engine.fit_similarity(wanted, found).tolist()
-    return Square(corner, top_edge)
+    wanted = (_TEMPLATE / _TEMPLATE_SIZE + 0.5 / size) @ (1, 1j)
+    turn, shift = _engine.fit_similarity(found, wanted).tolist()
+    return Square(-shift / turn, 1 / turn)
 
 
 def _square_of_box(box: NDArray[np.float32], angle: float) -> Square:
