@@ -32,7 +32,7 @@ def find(request, tmp_path):
     else:
         detector, min_score = Detector.load(written(tmp_path, random_cascade_xml(0, stages=8))), 1
         exact = landmarker(*random_forests(0))
-        model = exact.compact() if request.param == "coded" else exact
+        model = exact.compact(16) if request.param == "coded" else exact
 
     def run(image, threads):
         options = {"min_score": min_score, "angles": [0, 30], "threads": threads}

@@ -148,7 +148,7 @@ def test_landmarkers(kind, tmp_path):
         model = landmarker(*small_forests(), {"point_names": ["a", "b", "c"], "box_style": "dlib"})
     else:
         model = Landmarker.load(written(tmp_path, dlib_dat(*small_forests()), "model.dat"))
-    (model.compact() if kind == "coded" else model).save(tmp_path / "damaged.mien")
+    (model.compact(16) if kind == "coded" else model).save(tmp_path / "damaged.mien")
     fuzz(tmp_path / "damaged.mien", use_landmarker, mutations.CONTAINER)
 
 

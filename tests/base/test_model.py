@@ -18,7 +18,7 @@ def models(tmp_path_factory):
         "haar": Detector.load(written(folder, random_cascade_xml(0, nodes=3))),
         "lbp": Detector.load(written(folder, random_cascade_xml(0, lbp=True))),
         "exact": exact,
-        "coded": exact.compact(),
+        "coded": exact.compact(16),
     }
 
 

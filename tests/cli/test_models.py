@@ -39,7 +39,7 @@ def test_a_cascade_converts_without_loss():
 
 @pytest.mark.parametrize(
     ("options", "leaves"),
-    [([], "coded in 32 bytes"), (["--leaf-bytes", "16"], "coded in 16 bytes"), (["--exact"], "exact")],
+    [([], "coded in 48 bytes"), (["--leaf-bytes", "16"], "coded in 16 bytes"), (["--exact"], "exact")],
 )
 def test_a_landmarker_converts(options, leaves):
     mien("convert", "shapes.dat", "shapes.mien", *options)

@@ -5,6 +5,7 @@ import dlib
 import numpy as np
 import pytest
 
+import mien
 import resources
 from mien import Landmarker, ModelError
 from mien.imaging.images import as_pixels
@@ -16,7 +17,7 @@ from synthetic import landmarker, random_forests, texture
 IMAGE = texture(0, 90, 70)
 BOXES = np.array([[20.3, 10.6, 45.2, 40.9], [-15, -10, 60, 50], [50, 30, 70, 66], [500, 500, 9, 9]])
 SIZES = [
-    *({"points": points} for points in (1, 2, 7, 33, 101)),
+    *({"points": points} for points in (1, 2, 7, 12, 33, 101)),
     *({"depth": depth, "trees": 5} for depth in range(1, 8)),
     *({"pool": pool} for pool in (1, 129, 2049, 4200)),
     *({"trees": trees} for trees in (1, 33, 131)),
@@ -69,19 +70,19 @@ def test_a_compact_model_fits_as_its_decoded_leaves(sizes, leaf_bytes, on_each_t
     mean, levels = random_forests(2, levels=1, **sizes)
     model = landmarker(mean, levels).compact(leaf_bytes)
     coded = read_levels(model.arrays)
-    assert 0 < coded[0].code_bytes <= leaf_bytes
+    assert (coded[0].code_bytes or mean.nbytes) <= leaf_bytes
     first, *others = on_each_target(lambda: model.fit(IMAGE, BOXES))
     np.testing.assert_allclose(first, [plain_fit(mean, coded, box) for box in BOXES], atol=5e-3)
     assert all(np.array_equal(first, other) for other in others)
 
 
-@pytest.mark.parametrize("points", [1, 7, 40])
-def test_codes_keep_most_of_each_leaf(points):
+@pytest.mark.parametrize(("points", "loss"), [(1, 0), (6, 0), (7, 1e-3), (15, 1e-3), (23, 0.01), (40, 0.15)])
+def test_codes_keep_as_much_of_each_leaf_as_their_bytes_allow(points, loss):
     mean, levels = random_forests(3, points, levels=1)
     coded = read_levels(landmarker(mean, levels).compact(48).arrays)[0]
     # What a tree's leaves share moves between trees, so only differences within a tree are kept.
     original, decoded = (np.diff(decode(level), axis=1) for level in (levels[0], coded))
-    assert np.linalg.norm(decoded - original) < 0.15 * np.linalg.norm(original)
+    assert np.linalg.norm(decoded - original) <= loss * np.linalg.norm(original)
     np.testing.assert_allclose(decode(coded).mean(1).sum(0), levels[0].leaves.mean(1).sum(0), atol=2e-3)
 
 
@@ -110,6 +111,36 @@ def test_the_compact_68_point_model_is_small_and_nearly_as_accurate():
     before, after = np.mean(errors, axis=0)
     assert after < 1.02 * before < 0.05
     assert compact.nbytes <= 8e6
+
+
+@pytest.mark.parametrize(("points", "most"), [(1, 0), (5, 0), (7, 0), (8, 0.003), (12, 0.003)])
+def test_a_dlib_model_with_few_points_survives_compacting(points, most, tmp_path):
+    """Its mean move, in box sizes, from where dlib puts the points of faces that it was not trained on."""
+    faces = mien.read_dataset(resources.data("landmarks/test_68.json"))[:90]
+    images, boxes = (
+        [as_pixels(each.image).copy() for each in faces],
+        [each.boxes[0].round() for each in faces],
+    )
+    rectangles = [
+        dlib.rectangle(*map(int, (x, y, x + width - 1, y + height - 1))) for x, y, width, height in boxes
+    ]
+    labels = [
+        [
+            dlib.full_object_detection(
+                rectangle, [dlib.point(*map(int, at)) for at in each.points[0, 36 : 36 + points]]
+            )
+        ]
+        for each, rectangle in zip(faces, rectangles, strict=True)
+    ]
+    options = dlib.shape_predictor_training_options()
+    options.cascade_depth, options.num_trees_per_cascade_level, options.oversampling_amount = 6, 40, 5
+    theirs = dlib.train_shape_predictor(images[:60], labels[:60], options)
+    theirs.save(str(tmp_path / "model.dat"))
+    ours, moves = Landmarker.load(tmp_path / "model.dat").compact(), []
+    for image, box, rectangle in zip(images[60:], boxes[60:], rectangles[60:], strict=True):
+        expected = [(part.x, part.y) for part in theirs(image, rectangle).parts()]
+        moves.append(np.linalg.norm(np.floor(ours.fit(image, box)[0] + 0.5) - expected, axis=1) / box[2])
+    assert np.mean(moves) <= most
 
 
 def test_initial_points_replace_the_mean():
@@ -155,7 +186,8 @@ def test_threads_strides_and_pickling_change_nothing(model):
     boxes = np.random.default_rng(0).uniform(5, 60, (40, 4))
     expected = np.concatenate([model.fit(IMAGE, box) for box in boxes])
     backwards = IMAGE[::-1, ::-1].copy()[::-1, ::-1]
-    for image in (IMAGE, backwards, np.broadcast_to(IMAGE[:, :, None], (70, 90, 3)), np.dstack([IMAGE] * 4)):
+    opaque = np.dstack([IMAGE, IMAGE, IMAGE, np.full_like(IMAGE, 255)])
+    for image in (IMAGE, backwards, np.broadcast_to(IMAGE[:, :, None], (70, 90, 3)), opaque):
         np.testing.assert_array_equal(
             pickle.loads(pickle.dumps(model)).fit(image, boxes, threads=3), expected
         )

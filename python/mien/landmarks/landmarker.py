@@ -93,7 +93,7 @@ class Landmarker(Model):
 
         Parameters
         ----------
-        image : path, Pillow image or array
+        image : path, bytes, binary file, Pillow image or array
             Grey, RGB or RGBA.
         boxes : (N, 4) array, optional
             x, y, width, height. They may reach off the image. The default is the whole image.
@@ -142,7 +142,8 @@ class Landmarker(Model):
         Parameters
         ----------
         leaf_bytes : int
-            The most that a leaf takes on average, from 16 to 1024.
+            The most that a leaf takes on average, from 16 to 1024. Leaves that are no larger as they are, as by
+            default those of up to seven points, stay exact.
 
         Examples
         --------
