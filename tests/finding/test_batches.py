@@ -1,3 +1,4 @@
+import io
 import multiprocessing
 import pickle
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import mien
 import resources
@@ -48,6 +50,44 @@ def test_bad_files_do_not_stop_the_rest(album):
     assert "1.jpg" in str(outcomes[1].error)
     assert outcomes[1].faces is outcomes[1].error.__traceback__ is None
     assert_as_one_by_one(outcomes[::3], album[:4:3])
+
+
+@pytest.mark.parametrize(("size", "angles"), [((66000, 40), [0, 45]), ((2**24 + 1, 1), None)])
+def test_an_image_that_cannot_be_searched_fails_alone(size, angles, album):
+    Image.new("1", size).save("strip.png")
+    first, strip, last = mien.find_faces_in([album[0], "strip.png", album[1]], angles=angles)
+    assert isinstance(strip.error, mien.ImageError)
+    assert str(strip.error).startswith("strip.png: ")
+    assert_as_one_by_one([first, last], album[:2], angles=angles)
+
+
+@pytest.mark.parametrize("in_processes", [False, True])
+def test_bytes_and_files_that_are_closed_at_once_give_their_paths_faces(in_processes, album):
+    album[5].write_bytes(b"no image")
+    given = []
+
+    def sources():
+        for kind, path in zip((bytes, bytearray, memoryview, io.BytesIO), album, strict=False):
+            given.append(kind(path.read_bytes()))
+            yield given[-1]
+        for path, mode in zip(album[4:7], ("rb", "rb", "r"), strict=True):
+            with path.open(mode) as file:
+                given.append(file)
+                yield file
+
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        outcomes = list(mien.find_faces_in(sources(), executor=pool if in_processes else None))
+    assert all(outcome.path is source for outcome, source in zip(outcomes, given, strict=True))
+    for outcome, path in zip(outcomes[:5], album, strict=False):
+        np.testing.assert_array_equal(outcome.faces.points, mien.find_faces(path).points)
+    assert str(outcomes[5].error).startswith(f"{album[5]}: not an image")
+    assert str(outcomes[6].error).startswith(f"{album[6]}: is open as text")
+
+
+@pytest.mark.parametrize("kind", [bytes, io.BytesIO])
+def test_one_image_in_memory_is_a_batch_of_one(kind, album):
+    (outcome,) = mien.find_faces_in(kind(album[0].read_bytes()))
+    assert len(outcome.faces) == 1
 
 
 def test_a_bad_option_is_raised(album):

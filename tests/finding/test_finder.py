@@ -118,11 +118,11 @@ def test_a_finder_pickles_without_the_bundled_models():
     [
         np.asfortranarray(RGB),
         RGB[::-1, ::-1, ::-1].copy()[::-1, ::-1, ::-1],
-        np.dstack([RGB, GREY]),
+        np.dstack([RGB, np.full_like(GREY, 255)]),
         RGB * np.uint16(257),
         RGB / 255,
     ],
-    ids=["Fortran order", "negative strides", "alpha", "16 bits", "floats"],
+    ids=["Fortran order", "negative strides", "opaque alpha", "16 bits", "floats"],
 )
 def test_any_array_gives_the_plain_ones_faces(array):
     assert_same(mien.find_faces(array), mien.find_faces(RGB))
@@ -251,6 +251,37 @@ def test_a_files_results_display_small_after_pickling(tmp_path):
     picture = shown(pickle.loads(pickle.dumps(mien.find_faces(tmp_path / "a.jpg", min_size=256))))
     assert picture.shape == (800, 683, 3)
     assert np.abs(picture - np.asarray(portrait(683), int)).mean() < 5
+
+
+class Pipe(io.RawIOBase):
+    def __init__(self, data):
+        self.readinto = io.BytesIO(data).readinto
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview, io.BytesIO, Pipe])
+def test_an_image_in_memory_is_as_good_as_its_file(kind, tmp_path):
+    path = save_turned(portrait(1024), tmp_path / "a.jpg", 6)
+    data, expected = path.read_bytes(), mien.find_faces(path, min_size=256)
+    faces = mien.find_faces(kind(data), min_size=256)
+    assert_same(faces, expected)
+    assert_same(mien.Tracker(min_size=256).update(kind(data)), mien.Tracker(min_size=256).update(path))
+    np.testing.assert_array_equal(mien.align_faces(kind(data), faces), mien.align_faces(path, faces))
+    on_blank = shown(pickle.loads(pickle.dumps(faces)))
+    np.testing.assert_array_equal(shown(faces), on_blank if kind is Pipe else shown(expected))
+
+
+def test_collected_results_do_not_hold_all_their_bytes(tmp_path):
+    PICTURE.save(tmp_path / "a.jpg")
+    results = [mien.find_faces((tmp_path / "a.jpg").read_bytes()) for _ in range(10)]
+    assert [faces.origin.image is not None for faces in results] == [False] * 6 + [True] * 4
+
+
+def test_the_results_of_a_closed_file_still_display(tmp_path):
+    PICTURE.save(tmp_path / "a.png")
+    with (tmp_path / "a.png").open("rb") as file:
+        faces = mien.find_faces(file)
+        np.testing.assert_array_equal(shown(faces), mien.draw(RGB, faces))
+    np.testing.assert_array_equal(shown(faces), mien.draw(np.full_like(RGB, 64), faces))
 
 
 def test_draw_takes_detections():

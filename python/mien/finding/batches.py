@@ -1,8 +1,11 @@
 """Finding the faces in many images."""
 
+import io
 import operator
 import os
+from collections import deque
 from collections.abc import Generator, Iterable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Unpack
@@ -13,7 +16,9 @@ from mien._base.workers import stream_on_threads, thread_count
 from mien.errors import ImageError
 from mien.finding.finder import Finder, FindOptions, read_options
 from mien.finding.results import Faces
+from mien.imaging.images import Encoded, is_encoded
 from mien.imaging.inputs import expand
+from mien.imaging.opening import name_of, read_contents
 lazy from mien._base.streaming import stream_on_executor
 
 FILE_ERRORS = (ImageError, OSError)
@@ -25,7 +30,8 @@ class Outcome(NamedTuple):
 
     Attributes
     ----------
-    path : path
+    path : path, bytes or binary file
+        As it was given.
     faces : Faces or None
     error : ImageError, OSError or None
 
@@ -35,13 +41,13 @@ class Outcome(NamedTuple):
     Outcome(path='photo.jpg', faces=<Faces: 1, with 68 points each>, error=None)
     """
 
-    path: PathLike
+    path: Encoded
     faces: Faces | None
     error: Exception | None
 
 
 def find_faces_in(
-    paths: PathLike | Iterable[PathLike],
+    paths: Encoded | Iterable[Encoded],
     *,
     executor: Executor | None = None,
     in_flight: int | None = None,
@@ -51,8 +57,8 @@ def find_faces_in(
 
     Parameters
     ----------
-    paths : iterable of paths, or one folder or glob pattern
-        An iterable may be endless.
+    paths : iterable of paths, bytes or binary files; or one folder or glob pattern
+        An iterable may be endless. A binary file is read as soon as it is taken, and may then be closed.
     executor : concurrent.futures.Executor, optional
         Threads, processes or a cluster, which is left running. The default is a thread for each core.
     in_flight : int, optional
@@ -65,7 +71,8 @@ def find_faces_in(
     Yields
     ------
     Outcome
-        ``path, faces, error``. A file that cannot be read has an error and no faces, and the rest go on.
+        ``path, faces, error``. A file that cannot be read or searched has an error and no faces, and the
+        rest go on.
 
     Examples
     --------
@@ -78,19 +85,51 @@ def find_faces_in(
         raise ValueError(f"in_flight must be at least 1, got {in_flight}")
     finder, threads = read_options("find_faces_in", options)
     threads = thread_count(1 if executor and threads is None else threads)
-    work = partial(_outcome, finder, Path.cwd())
+    work = partial(_find, finder, Path.cwd())
     if isinstance(paths, str | os.PathLike):
         paths = expand(paths)
+    elif is_encoded(paths):
+        paths = [paths]
+    taken: deque[Encoded] = deque()
+    sources = (_portable(each, taken) for each in paths)
     if executor is None:
-        return stream_on_threads(work, paths, threads, in_flight)
-    return stream_on_executor(work, paths, executor, threads, in_flight)
+        return _outcomes(taken, stream_on_threads(work, sources, threads, in_flight))
+    return _outcomes(taken, stream_on_executor(work, sources, executor, threads, in_flight))
 
 
-def _outcome(finder: Finder, working_folder: Path, path: PathLike, threads: int) -> Outcome:
+def _portable(source: Encoded, taken: deque[Encoded]) -> Encoded | Exception:
+    """Note the source in ``taken``, and return what a worker can use later and in another process."""
+    taken.append(source)
+    if not is_encoded(source) or isinstance(source, str | os.PathLike | bytes):
+        return source
     try:
-        return Outcome(path, finder.find(as_seen_from(working_folder, path), threads), None)
+        copy = io.BytesIO(source if isinstance(source, bytearray | memoryview) else read_contents(source))
+    except (OSError, TypeError, ValueError) as error:
+        return ImageError(f"{name_of(source)}: {error}")
+    copy.name = name_of(source)
+    return copy
+
+
+def _outcomes(taken: deque[Encoded], results: Generator[Faces | Exception]) -> Generator[Outcome]:
+    with closing(results):
+        for result in results:
+            source = taken.popleft()
+            yield (
+                Outcome(source, result, None) if isinstance(result, Faces) else Outcome(source, None, result)
+            )
+
+
+def _find(
+    finder: Finder, working_folder: Path, source: Encoded | Exception, threads: int
+) -> Faces | Exception:
+    if isinstance(source, Exception):
+        return source
+    try:
+        if isinstance(source, str | os.PathLike):
+            source = as_seen_from(working_folder, source)
+        return finder.find(source, threads)
     except FILE_ERRORS as error:
-        return Outcome(path, None, without_frames(error))
+        return without_frames(error)
 
 
 def as_seen_from(working_folder: Path, path: PathLike) -> PathLike:

@@ -12,8 +12,10 @@ from mien._base.files import PathLike
 from mien._base.model import Model
 from mien._base.workers import thread_count
 from mien.detection.detector import Detector
+from mien.errors import ImageError
 from mien.finding.results import Faces, Origin
-from mien.imaging.images import ImageLike, Pixels, as_pixels, is_encoded, read_reduced
+from mien.imaging.images import ImageLike, Pixels, Reduced, as_pixels, is_encoded, read_reduced
+from mien.imaging.opening import name_of
 from mien.landmarks.landmarker import Landmarker
 
 # The least min_size for each reduction of a JPEG, which keeps the cost in landmark error under 2%. The first
@@ -41,7 +43,7 @@ def find_faces(image: ImageLike, **options: Unpack[FindOptions]) -> Faces:
 
     Parameters
     ----------
-    image : path, Pillow image or array
+    image : path, bytes, binary file, Pillow image or array
         Grey, RGB or RGBA. EXIF orientation is applied.
     min_size, max_size, scale_factor, min_score, angles : optional
         As in `Detector.detect`. A JPEG file is decoded to grey if it is large, and at reduced size from a
@@ -114,15 +116,22 @@ class Finder(NamedTuple):
         if not is_encoded(image):
             pixels = as_pixels(image)
             return self.find_in_pixels(pixels, threads, Origin(image, (pixels.shape[1], pixels.shape[0])))
-        pixels, size, factor, corner = read_reduced(image, *self._decoding())
+        reduced = read_reduced(image, *self._decoding())
+        try:
+            return self._find_in_reduced(reduced, threads, Origin(image, reduced.size))
+        except ImageError as error:  # The engine refuses some shapes of image, but does not know their names.
+            raise ImageError(f"{name_of(image)}: {error}") from None
+
+    def _find_in_reduced(self, reduced: Reduced, threads: int | None, origin: Origin) -> Faces:
+        pixels, _, factor, corner = reduced
         if factor == 1:
-            return self.find_in_pixels(pixels, threads, Origin(image, size))
+            return self.find_in_pixels(pixels, threads, origin)
         min_size, max_size = (limit and limit / factor for limit in (self.min_size, self.max_size))
         small = self._replace(min_size=min_size, max_size=max_size).find_in_pixels(pixels, threads)
         # Boxes count from the corner of a pixel, and points from its centre.
         boxes = small.boxes * factor + np.array([*corner, 0, 0], np.float32)
         points = small.points * factor + (np.array(corner, np.float32) + (factor - 1) / 2)
-        return replace(small, boxes=boxes, points=points, origin=Origin(image, size))
+        return replace(small, boxes=boxes, points=points, origin=origin)
 
     def find_in_pixels(self, pixels: Pixels, threads: int | None, origin: Origin | None = None) -> Faces:
         detector, landmarker, *options = self

@@ -1,15 +1,21 @@
 """The faces of one image."""
 
+import io
 import os
 import weakref
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mien.imaging.images import ImageLike
+from mien.imaging.images import ImageLike, is_encoded
 lazy from mien.imaging.drawing import preview_png
+
+# An image that is given as bytes is usually dropped by the caller before its results are shown. The latest few
+# are kept for that. Keeping all would fill the memory of a program that collects results.
+_latest_in_memory: deque[io.BytesIO] = deque(maxlen=4)
 
 
 class Origin:
@@ -21,10 +27,20 @@ class Origin:
         self.size = size
         self._path: str | None = None
         self._image: weakref.ref[Any] | None = None
-        if isinstance(image, np.ndarray) or not isinstance(image, str | os.PathLike):
-            self._image = None if image is None else weakref.ref(image)
-        else:
+        if isinstance(image, np.ndarray):  # The commonest case, which the tests below would slow down.
+            self._image = weakref.ref(image)
+            return
+        if isinstance(image, bytes | bytearray | memoryview):
+            image = io.BytesIO(image)
+        if isinstance(image, io.BytesIO):
+            _latest_in_memory.append(image)
+        if isinstance(image, str | os.PathLike):
             self._path = os.path.abspath(image)  # noqa: PTH100 - several times faster
+        # Reading a pipe or a socket again would take what was meant for the caller.
+        elif image is not None and (
+            not is_encoded(image) or (isinstance(image, io.IOBase) and image.seekable())
+        ):
+            self._image = weakref.ref(image)
 
     @property
     def image(self) -> ImageLike | None:

@@ -53,14 +53,14 @@ def opened(source: Encoded) -> Iterator[Image.Image]:
     except FileNotFoundError, PermissionError, IsADirectoryError:
         raise
     except UnidentifiedImageError:
-        raise ImageError(f"{_name(source)}: not an image in a known format") from None
+        raise ImageError(f"{name_of(source)}: not an image in a known format") from None
     except Image.DecompressionBombError, Image.DecompressionBombWarning:
         allowed = Image.MAX_IMAGE_PIXELS or MAX_PIXELS
         setting = ", which PIL.Image.MAX_IMAGE_PIXELS sets" if allowed < MAX_PIXELS else ""
         limit = f"{min(allowed, MAX_PIXELS):,} pixels{setting}"
-        raise ImageError(f"{_name(source)}: the image is over the limit of {limit}") from None
+        raise ImageError(f"{name_of(source)}: the image is over the limit of {limit}") from None
     except Exception as error:  # Decoders raise errors of many kinds for a damaged file.
-        raise ImageError(f"{_name(source)}: {str(error).strip() or type(error).__name__}") from error
+        raise ImageError(f"{name_of(source)}: {str(error).strip() or type(error).__name__}") from error
 
 
 @contextmanager
@@ -70,10 +70,12 @@ def _seekable(source: Encoded) -> Iterator[IO[bytes]]:
         with Path(source).open("rb") as file:
             yield file if file.seekable() else io.BytesIO(file.read())
     else:
-        yield io.BytesIO(source if isinstance(source, bytes | bytearray | memoryview) else _contents(source))
+        yield io.BytesIO(
+            source if isinstance(source, bytes | bytearray | memoryview) else read_contents(source)
+        )
 
 
-def _contents(file: Any) -> bytes:
+def read_contents(file: Any) -> bytes:
     """Read a file from its start and leave it where it was, so that it can be given again."""
     if isinstance(file, io.TextIOBase):
         raise ImageError('is open as text; open it with mode "rb"')
@@ -98,7 +100,7 @@ def _open(file: IO[bytes]) -> Image.Image:
     return Image.open(file)
 
 
-def _name(source: Encoded) -> str:
+def name_of(source: Encoded) -> str:
     if isinstance(source, bytes | bytearray | memoryview):
         return f"the {len(source):,} bytes given"
     name = source if isinstance(source, os.PathLike) else getattr(source, "name", source)

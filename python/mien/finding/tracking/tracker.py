@@ -69,7 +69,7 @@ class Tracker:
 
         Parameters
         ----------
-        frame : path, Pillow image or array
+        frame : path, bytes, binary file, Pillow image or array
             Grey, RGB or RGBA. It is not kept, so its memory may be reused.
 
         Returns
