@@ -29,6 +29,9 @@ def test_one_photo_loads_only_what_it_needs(tmp_path):
         ("train landmarks a.tps", "Missing option"),
         ("detect a.jpg --threads 0", "Invalid value for '--threads'"),
         ("detect a.jpg --min-size wide", "Invalid value for '--min-size'"),
+        ("detect a.jpg --detector a.xml --detector=b.xml", "--detector is given 2 times"),
+        ("detect a.jpg -o a.csv --output b.csv", "--output/-o is given 2 times"),
+        ("train landmarks a.tps -o a.mien --mirror --no-mirror", "--mirror/--no-mirror is given 2 times"),
         ("data inspect a.pts --pts-base 2", "Invalid value for '--pts-base'"),
     ],
 )

@@ -69,7 +69,8 @@ def test_a_folder_of_specimens_is_written_as_labels(suffix, tmp_path):
     [
         (["a.png", "--detector", "none"], "give a --landmarker"),
         (["a.png", "--detector", CASCADE, "-o", "out.tps"], "holds only points"),
-        (["a.png", "--detector", CASCADE, "-o", CASCADE], "is the input"),
+        (["a.png", "--ground-truth", "truth.json"], "with --output NAME.json"),
+        (["a.png", "--ground-truth", "truth.json", "-o", "out.csv"], r"ending in \.json"),
         ([".", "--detector", CASCADE], "holds no images"),
         (["*.jpg"], "matches no images"),
         (["a.png", "-o", "out.txt"], r"ending in \.jsonl, \.json"),
@@ -237,9 +238,88 @@ def test_other_settings_start_over(monkeypatch):
     assert Path("out.jsonl").read_text() == detect("album", "--detector", CASCADE).stdout
 
 
-def test_two_runs_cannot_share_an_output():
-    with ledger.open_ledger(Path("out.jsonl")), pytest.raises(OSError, match="another run"):
-        detect(*save_album(".", 1), "-o", "out.jsonl")
+def test_a_resumed_run_redoes_missing_pictures_and_clears_up(monkeypatch):
+    save_album("album", 5)
+    arguments = ("album", "-o", "out.jsonl", "--draw", "out", "--crop", "out")
+    interrupt_after_three(monkeypatch, *arguments)
+    Path("out/0.jpg").unlink()
+    Path("out/1_1.png").unlink()
+    Path("out/.0123.mien-part").write_text("half a picture")
+    assert "resuming: 1 of 5" in detect(*arguments).stderr
+    assert set(contents("out")) == {Path(f"out/{n}{end}") for n in range(5) for end in (".jpg", "_1.png")}
+
+
+def test_the_next_cards_photo_at_the_same_path_costs_no_picture():
+    photo, options = Path("IMG_1.bmp"), ("--draw", "out", "--crop", "out")
+    portrait().save(photo)
+    detect(photo, *options)
+    first, before, status = photo.read_bytes(), contents("out"), photo.stat()
+    Image.new("RGB", portrait().size).save(photo)
+    os.utime(photo, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert lines(detect(photo, *options))[0]["drawing"] == "IMG_1-2.jpg"
+    assert before.items() < contents("out").items()
+    photo.write_bytes(first)
+    assert lines(detect(photo, *options))[0]["drawing"] == "IMG_1.jpg"
+    assert len(contents("out")) == len(before) + 1
+
+
+def test_a_name_that_another_run_takes_meanwhile_is_left_to_it(monkeypatch):
+    save_album("a", 1)
+    save_album("b", 1)
+    find, theirs = Finder.find, {}
+
+    def let_the_other_run_overtake(*given):
+        monkeypatch.setattr(Finder, "find", find)
+        detect("b", "--draw", "out", "--crop", "out")
+        theirs.update(contents("out"))
+        return find(*given)
+
+    monkeypatch.setattr(Finder, "find", let_the_other_run_overtake)
+    (line,) = lines(detect("a", "--draw", "out", "--crop", "out"))
+    assert (line["drawing"], line["crops"]) == ("0-2.jpg", ["0-2_1.png"])
+    after = contents("out")
+    assert theirs.items() < after.items()
+    detect("a", "b", "--draw", "out", "--crop", "out")
+    assert contents("out") == after
+
+
+@pytest.mark.parametrize(("options", "done"), [(["--draw", "out"], 2), (["--angles", "0,30"], 1)])
+def test_an_image_that_cannot_be_drawn_or_turned_is_named_and_the_rest_go_on(options, done):
+    Image.new("L", (66000, 40)).save("strip.png")
+    result = detect("strip.png", *save_album(".", 1), *options)
+    assert (result.exit_code, len(lines(result)), lines(result)[-1]["path"]) == (1, done, "0.jpg")
+    assert result.stderr.startswith("error: strip.png: ")
+
+
+@pytest.mark.parametrize(("name", "suffix"), [(b"caf\xe9", ".xml"), (b"caf\xe9", ".csv"), (b"a\nb", ".tps")])
+def test_a_name_that_the_output_cannot_hold_fails_alone(name, suffix):
+    save_album("a", 2)[0].rename(f"a/{os.fsdecode(name)}.jpg")
+    result = detect("a", "-o", f"out{suffix}")
+    assert (result.exit_code, result.stderr.count("error: ")) == (1, 1)
+    assert [each.image.name for each in mien.read_dataset(f"out{suffix}")] == ["1.jpg"]
+
+
+def test_control_characters_in_names_are_shown_as_escapes():
+    Path("\x1b[2J\r\n\x9b\u202eé.jpg").write_text("no image")
+    assert detect(".").stderr.startswith(r"error: \x1b[2J\r\n\x9b\u202eé.jpg: not an image")
+
+
+def test_a_folder_counts_what_it_skips():
+    save_album("a", 1)
+    for name in ("a.CR2", "b.cr2", "notes", ".hidden"):
+        Path("a", name).touch()
+    assert re.search(r"skipped 3 file.*: 2 \.cr2, 1 without a suffix", detect("a").stderr)
+
+
+def test_a_results_list_has_the_ids_of_the_ground_truth():
+    save_album("a", 3)
+    images = [{"id": 70, "file_name": "1.jpg"}, {"id": 5, "file_name": "0.jpg"}]
+    truth = {"images": images, "annotations": [], "categories": [{"id": 9, "name": "face"}]}
+    Path("truth.json").write_text(json.dumps(truth))
+    result = detect("a", "--ground-truth", "truth.json", "-o", "out.json")
+    found = json.loads(Path("out.json").read_text())
+    assert [(each["image_id"], each["category_id"]) for each in found] == [(5, 9), (70, 9)]
+    assert (result.exit_code, "2.jpg" in result.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".json", ".xml", ".csv", ".tps"])

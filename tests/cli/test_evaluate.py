@@ -34,7 +34,9 @@ def plot_names():
 
 def test_landmarks(monkeypatch):
     zeros = np.zeros((1, 2, 2), np.float32)
-    model = SimpleNamespace(point_names=("a", "b"), mean_shape=zeros[0], fit=lambda *_, **__: zeros)
+    model = SimpleNamespace(
+        point_names=("a", "b"), mean_shape=zeros[0], fit=lambda *_, **__: zeros, to_bytes=bytes
+    )
     monkeypatch.setattr(Landmarker, "load", lambda _: model)
     figures = json.loads(run("landmarks", "labels.csv", "--normaliser", "pixels", "--json").stdout)
     assert (figures["mean_error"], figures["error_per_point"]) == (5, {"a": 5, "b": None})

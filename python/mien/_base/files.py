@@ -4,6 +4,7 @@ import io
 import os
 import stat
 import sys
+import time
 from collections.abc import Buffer, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,8 +14,14 @@ lazy from hashlib import sha256
 
 PathLike = str | os.PathLike[str]
 
+# Half-written files and locks both end in this, and last only as long as their process holds them.
 _SCRATCH_SUFFIX = ".mien-part"
+_SECONDS_BETWEEN_TRIES = 0.01
 _ANY_WRITE_PERMISSION = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+
+
+class BusyError(OSError):
+    """Another run has locked a path."""
 
 
 @contextmanager
@@ -59,22 +66,26 @@ def write_pieces(path: PathLike, pieces: Iterable[Buffer]) -> None:
 
 
 @contextmanager
-def locked(path: PathLike) -> Iterator[None]:
+def locked(path: PathLike, seconds_to_wait: float = 0) -> Iterator[None]:
     """Keep other runs from locking ``path``, which need not exist, until the block or the process ends."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    lock = target.with_name(f".{sha256(os.fsencode(target.name)).hexdigest()[:16]}.mien-lock")
-    _remove_if_abandoned(lock)
+    lock = target.with_name(f".{sha256(os.fsencode(target.name)).hexdigest()[:16]}{_SCRATCH_SUFFIX}")
+    deadline = time.monotonic() + seconds_to_wait
     with ExitStack() as stack:
-        try:
-            stack.enter_context(_held(lock))
-        except FileExistsError:
-            raise OSError(f"{path}: another run is writing it, and holds {lock.name}") from None
+        while True:
+            _remove_if_abandoned(lock)
+            with suppress(FileExistsError):
+                stack.enter_context(_held(lock))
+                break
+            if time.monotonic() >= deadline:
+                raise BusyError(f"{path}: another run is writing it, and holds {lock.name}")
+            time.sleep(_SECONDS_BETWEEN_TRIES)
         yield
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Remove the half-written files of runs that were killed. Those of running ones stay."""
+    """Remove the half-written files and the locks of runs that were killed. Those of running ones stay."""
     for scratch in folder.glob(f".*{_SCRATCH_SUFFIX}"):
         _remove_if_abandoned(scratch)
 
@@ -193,17 +204,3 @@ def _give_free_name(scratch: Path, target: Path) -> None:
         # Memory cards have no links, so there an empty file claims the name.
         target.touch(exist_ok=False)
         scratch.replace(target)
-
-
-@contextmanager
-def replacing(path: PathLike, *, sole_writer: bool = False) -> Iterator[Path]:
-    """Yield a scratch path that becomes ``path`` if the block succeeds. `writing` is safer."""
-    target = Path(path).resolve()
-    check_can_write(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{os.urandom(6).hex()}.part{target.suffix}")
-    try:
-        yield scratch
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """The tree of subcommands. Only the one that runs is imported and built, which keeps start-up short."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -33,6 +34,16 @@ _SUBCOMMANDS: dict[str, Callable[[], typer.Typer]] = {
 
 
 class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that is given twice, of which Typer would silently keep the last."""
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[-1]
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple and (option.secondary_opts or not option.is_flag):
+                ctx.fail(
+                    f"{'/'.join(option.opts + option.secondary_opts)} is given {times} times; give it once."
+                )
+        return super().parse_args(ctx, args)
+
     def get_params(self, ctx: Any) -> list[Any]:
         return _converting_directly(super().get_params(ctx))
 

@@ -1,18 +1,21 @@
 """``mien detect``."""
 
 import math
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mien._base.files import check_can_fill
+from mien._base.files import check_can_fill, remove_leftovers
+from mien.cli.detect_inputs import named_files
 from mien.cli.detect_job import Job
 from mien.cli.detect_run import run
-from mien.cli.options import MaxSize, MinSize, ScaleFactor, Threads
-from mien.cli.outputs import check_not_input
+from mien.cli.options import MaxSize, MinSize, Overwrite, ScaleFactor, Threads
+from mien.cli.outputs import reserved
 from mien.cli.pictures import Pictures
-from mien.cli.records import check_output
+from mien.cli.records import ResultsFile
 from mien.finding.finder import Finder
 from mien.finding.tracking import SCAN_EVERY
 
@@ -44,6 +47,16 @@ def detect(
             help="Write .jsonl, .json (COCO), .xml (imglab), .tps or .csv instead; for videos, .jsonl. "
             "If the run is cut short, the same command goes on with it.",
         ),
+    ] = None,
+    overwrite: Overwrite = False,
+    ground_truth: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="COCO", help="Write the .json output as a results list with this file's image ids."
+        ),
+    ] = None,
+    category: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The ground truth's category, if it has several.")
     ] = None,
     draw: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save each photo or video here with its results.")
@@ -84,15 +97,20 @@ def detect(
         angles=_parse_angles(angles),
         box_style=box_style,
     )
-    if output:
-        check_output(output, finder)
-        for model in filter(None, (detector, landmarker)):
-            check_not_input(output, Path(model))
+    if (ground_truth and not output) or (category and not ground_truth):
+        raise ValueError("--category goes with --ground-truth, and that with --output NAME.json")
+    results = ResultsFile(output, finder, ground_truth, category) if output else None
     for folder in filter(None, (draw, crop)):
         check_can_fill(folder)
     pictures = Pictures(draw and draw.resolve(), crop and crop.resolve(), crop_size)
     job = Job(finder, pictures, Path.cwd(), scan_every)
-    raise typer.Exit(0 if run(job, inputs, output, scheduler, threads) else 1)
+    read = chain((Path(name) for name in (detector, landmarker, ground_truth) if name), named_files(inputs))
+    with reserved(output, read, overwrite) if output else nullcontext(lambda: None) as check_output:
+        succeeded = run(job, inputs, results, check_output, scheduler, threads)
+    # This comes last, because a worker may have been killed in this very run.
+    for folder in filter(None, (draw, crop)):
+        remove_leftovers(folder)
+    raise typer.Exit(0 if succeeded else 1)
 
 
 def _parse_angles(text: str | None) -> list[float] | None:

@@ -9,15 +9,15 @@ lazy import hashlib
 
 from mien import __version__
 from mien.cli.ledger import Task
-from mien.cli.pictures import Pictures, source_id
+from mien.cli.messages import picture_error
+from mien.cli.pictures import Names, Pictures
 from mien.cli.records import Record
 from mien.finding.batches import FILE_ERRORS, as_seen_from, without_frames
 from mien.finding.finder import Finder
-from mien.imaging.images import as_pixels
 lazy from mien.finding.tracking.tracker import Tracker
 lazy from mien.video.reading import read_frames
 
-type Done = tuple[Task, Record | Exception]
+type Done = tuple[Task, list[Record | Exception]]
 
 
 @dataclass(frozen=True)
@@ -30,35 +30,40 @@ class Job:
     scan_every: int
 
     def do_photo(self, task: Task, threads: int) -> Done:
+        """A photo whose picture fails has both its record and an error."""
+        path = Path(as_seen_from(self.working_folder, task.path))
         try:
-            path = as_seen_from(self.working_folder, task.path)
             faces = self.finder.find(path, threads)
-            # The finder may have decoded less. Giving it these pixels would make results depend on --draw.
-            needs_pixels = self.pictures.draw or (self.pictures.crop and len(faces))
-            pixels = as_pixels(path) if needs_pixels else None
         except FILE_ERRORS as error:
-            return task, without_frames(error)
-        has_boxes = bool(self.finder.detector)
-        source = source_id(task.real_path) if self.pictures else ""
-        saved = self.pictures.save(pixels, faces, has_boxes, task.stem, source)
-        return task, Record(task.path, faces, saved, {})
+            return task, [without_frames(error)]
+        names: Names = {}
+        record = Record(task.path, faces, names, {})
+        try:
+            if task.source:
+                self.pictures.save(path, faces, bool(self.finder.detector), task.stem, task.source, names)
+        except (ValueError, OSError) as error:
+            return task, [record, picture_error(task.path, error)]
+        return task, [record]
 
     def do_video(self, task: Task, threads: int | None) -> Generator[Record | Exception]:
-        """Yield a record for each frame that can be read, and then any error in reading."""
+        """Yield a record for each frame that can be read, and then any error."""
         tracker = Tracker._of(self.finder, self.scan_every, threads)
-        drawing = self.pictures.video(bool(self.finder.detector), task.stem, source_id(task.real_path))
-        with closing(read_frames(task.path, threads)) as frames, drawing as save:
-            for number in count():
-                try:
-                    frame = next(frames)
-                except StopIteration:
-                    return
-                except FILE_ERRORS as error:
-                    yield error
-                    return
-                faces = tracker.update(frame.pixels)
-                moment = {"frame": number, "time": round(frame.time, 6), "ids": faces.ids.tolist()}
-                yield Record(task.path, faces, save(frame, faces), moment)
+        drawing = self.pictures.video(bool(self.finder.detector), task.stem, task.source)
+        try:
+            with closing(read_frames(task.path, threads)) as frames, drawing as save:
+                for number in count():
+                    try:
+                        frame = next(frames)
+                        faces = tracker.update(frame.pixels)
+                    except StopIteration:
+                        return
+                    except FILE_ERRORS as error:
+                        yield error
+                        return
+                    moment = {"frame": number, "time": round(frame.time, 6), "ids": faces.ids.tolist()}
+                    yield Record(task.path, faces, save(frame, faces), moment)
+        except OSError as error:
+            yield picture_error(task.path, error)
 
     def digest(self) -> str:
         """Equal for jobs that give the same results."""

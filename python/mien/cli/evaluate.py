@@ -1,23 +1,30 @@
 """``mien eval``: measure a model against labelled data."""
 
 import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from mien.cli.gallery import Source
+from mien.cli.messages import say, say_aside
 from mien.cli.options import (
     Category,
+    Data,
     ImageFolder,
     MaxSize,
     MinSize,
+    Overwrite,
     PtsBase,
     ScaleFactor,
-    Source,
     Threads,
     Window,
     parse_window,
 )
+from mien.cli.outputs import files_of, files_of_backgrounds, reserved
 from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
 lazy from mien.evaluation import (
@@ -27,7 +34,12 @@ lazy from mien.evaluation import (
     evaluate_detector,
     evaluate_landmarker,
 )
-lazy from mien.evaluation.plots import require_matplotlib, save_plots
+lazy from mien.evaluation.plots import (
+    DETECTOR_PLOT_NAMES,
+    LANDMARK_PLOT_NAMES,
+    require_matplotlib,
+    save_plots,
+)
 lazy from mien.evaluation.summaries import Summary, summarise_detection, summarise_landmarks
 lazy from mien.formats.labels import read_dataset
 
@@ -38,7 +50,7 @@ _MOST_POINTS_SHOWN = 12
 
 
 def landmarks(
-    source: Source,
+    source: Data,
     model: Model = None,
     normaliser: Annotated[
         str | None,
@@ -50,6 +62,7 @@ def landmarks(
     box_style: Annotated[str | None, typer.Option(help="Whose face boxes the labels have.")] = None,
     starts: Annotated[int | None, typer.Option(min=1, help="Take the median of this many fits.")] = None,
     plots: Plots = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
     threads: Threads = None,
     image_folder: ImageFolder = None,
@@ -57,23 +70,29 @@ def landmarks(
     pts_base: PtsBase = 1,
 ) -> None:
     """Fit each labelled object from its box, and report the error."""
-    _prepare_plots(plots)
-    report = evaluate_landmarker(
-        Landmarker.load(model),
-        read_dataset(source, image_folder=image_folder, category=category, pts_base=pts_base),
-        normaliser=normaliser.split(",") if normaliser and "," in normaliser else normaliser,
-        box_style=box_style,
-        starts=starts,
-        threads=threads,
-        failure_threshold=failure_threshold,
-    )
-    summary = summarise_landmarks(report)
-    typer.echo(json.dumps(summary) if as_json else _table(_landmark_rows(summary)))
-    _save_plots(report, plots)
+    if plots:
+        require_matplotlib()
+    landmarker = Landmarker.load(model)
+    dataset = read_dataset(source, image_folder=image_folder, category=category, pts_base=pts_base)
+    made_from = Source("eval", (source.resolve(),), landmarker.to_bytes())
+    inputs = chain([model] if model else [], files_of(dataset))
+    with _plotting(plots, LANDMARK_PLOT_NAMES, made_from, inputs, overwrite) as plot:
+        report = evaluate_landmarker(
+            landmarker,
+            dataset,
+            normaliser=normaliser.split(",") if normaliser and "," in normaliser else normaliser,
+            box_style=box_style,
+            starts=starts,
+            threads=threads,
+            failure_threshold=failure_threshold,
+        )
+        summary = summarise_landmarks(report)
+        _show(summary if as_json else _landmark_rows(summary), as_json)
+        plot(report)
 
 
 def detector(
-    source: Source,
+    source: Data,
     model: Annotated[
         Path | None,
         typer.Option(
@@ -101,6 +120,7 @@ def detector(
     scale_factor: ScaleFactor = None,
     min_score: Annotated[float | None, typer.Option(help="The threshold for precision and recall.")] = None,
     plots: Plots = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
     threads: Threads = None,
     image_folder: ImageFolder = None,
@@ -109,22 +129,28 @@ def detector(
 ) -> None:
     """Search labelled photos or classify labelled crops, and report the hits and mistakes."""
     counts = _parse_counts(false_positives)
-    _prepare_plots(plots)
-    report = evaluate_detector(
-        Detector.load(model),
-        read_dataset(source, image_folder=image_folder, category=category, window=parse_window(window)),
-        backgrounds=backgrounds,
-        min_size=min_size,
-        max_size=max_size,
-        scale_factor=scale_factor,
-        min_score=min_score,
-        align_boxes=align_boxes,
-        crops=crops,
-        threads=threads,
-    )
-    summary = summarise_detection(report, counts)
-    typer.echo(json.dumps(summary) if as_json else _table(_detection_rows(summary)))
-    _save_plots(report, plots)
+    if plots:
+        require_matplotlib()
+    cascade = Detector.load(model)
+    dataset = read_dataset(source, image_folder=image_folder, category=category, window=parse_window(window))
+    made_from = Source("eval", (source.resolve(),), cascade.to_bytes())
+    inputs = chain([model] if model else [], files_of(dataset), files_of_backgrounds(backgrounds))
+    with _plotting(plots, DETECTOR_PLOT_NAMES, made_from, inputs, overwrite) as plot:
+        report = evaluate_detector(
+            cascade,
+            dataset,
+            backgrounds=backgrounds,
+            min_size=min_size,
+            max_size=max_size,
+            scale_factor=scale_factor,
+            min_score=min_score,
+            align_boxes=align_boxes,
+            crops=crops,
+            threads=threads,
+        )
+        summary = summarise_detection(report, counts)
+        _show(summary if as_json else _detection_rows(summary), as_json)
+        plot(report)
 
 
 def _parse_counts(text: str) -> list[int]:
@@ -134,17 +160,24 @@ def _parse_counts(text: str) -> list[int]:
     return [int(word) for word in words]
 
 
-def _prepare_plots(folder: Path | None) -> None:
-    """Fail now rather than after the evaluation."""
-    if folder is not None:
-        require_matplotlib()
-        folder.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def _plotting(
+    folder: Path | None, names: Iterable[str], source: Source, inputs: Iterable[Path], overwrite: bool
+) -> Iterator[Callable[[LandmarkReport | DetectionReport | CropReport], None]]:
+    """Reserve the plots' files, and yield a function that saves them. Those of the same model and data are replaced."""
+    if folder is None:
+        yield lambda _: None
+        return
 
+    def plot(report: LandmarkReport | DetectionReport | CropReport) -> None:
+        saved = ", ".join(path.name for path in save_plots(report, folder, source.mark))
+        say_aside(f"Wrote {saved} in {folder}")
 
-def _save_plots(report: LandmarkReport | DetectionReport | CropReport, folder: Path | None) -> None:
-    if folder is not None:
-        names = ", ".join(path.name for path in save_plots(report, folder))
-        typer.echo(f"Wrote {names} in {typer.format_filename(folder)}", err=True)
+    read = list(inputs)
+    with ExitStack() as stack:
+        for path in (folder / name for name in names):
+            stack.enter_context(reserved(path, read, overwrite or source.made(path)))
+        yield plot
 
 
 def _landmark_rows(summary: Summary) -> dict[str, object]:
@@ -171,9 +204,13 @@ def _detection_rows(summary: Summary) -> dict[str, object]:
     return rows
 
 
-def _table(rows: dict[str, object]) -> str:
+def _show(rows: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        say(json.dumps(rows))
+        return
     width = max(map(len, rows))
-    return "\n".join(f"{name.replace('_', ' '):<{width}}  {_spelled(value)}" for name, value in rows.items())
+    for name, value in rows.items():
+        say(f"{name.replace('_', ' '):<{width}}  {_spelled(value)}")
 
 
 def _spelled(value: object) -> str:

@@ -6,17 +6,18 @@ They are in SQLite, which keeps memory flat however many there are, and loses no
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mien.cli.gallery import Source
 from mien.cli.records import Record
 from mien.finding.results import Faces
 
-# In exclusive mode a second run is locked out, and the log needs no shared memory, which network drives lack.
+# In exclusive mode the log needs no shared memory, which network drives lack.
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
@@ -25,7 +26,7 @@ CREATE TABLE IF NOT EXISTS settings (digest TEXT);
 CREATE TABLE IF NOT EXISTS finished (real_path BLOB PRIMARY KEY, stamp TEXT);
 CREATE TABLE IF NOT EXISTS records (real_path BLOB, count INTEGER, faces BLOB, notes TEXT);
 CREATE INDEX IF NOT EXISTS by_input ON records (real_path);
-CREATE TEMP TABLE inputs (position INTEGER PRIMARY KEY, path BLOB, real_path BLOB UNIQUE, stamp TEXT, stem BLOB);
+CREATE TEMP TABLE inputs (position INTEGER PRIMARY KEY, path BLOB, real_path BLOB UNIQUE, stamp TEXT);
 """
 _WITH_FINISHED = "inputs LEFT JOIN finished USING (real_path, stamp)"
 # A face is stored as a row of float32: its box, these three, and then its points.
@@ -37,8 +38,14 @@ class Task(NamedTuple):
     """As the user named it."""
     real_path: Path
     """The same from any working folder."""
-    stem: str
-    """Of its pictures."""
+    stem: str = ""
+    """Of its pictures, if any were asked for."""
+    source: Source | None = None
+
+
+class Counts(NamedTuple):
+    total: int
+    finished: int
 
 
 class Ledger:
@@ -59,33 +66,36 @@ class Ledger:
 
     def add(self, task: Task) -> None:
         """Add an input, unless it is there already."""
-        row = (
-            os.fsencode(task.path),
-            os.fsencode(task.real_path),
-            _stamp(task.real_path),
-            os.fsencode(task.stem),
-        )
-        self._tables.execute("INSERT OR IGNORE INTO inputs VALUES (NULL, ?, ?, ?, ?)", row)
+        row = (os.fsencode(task.path), os.fsencode(task.real_path), _stamp(task.real_path))
+        self._tables.execute("INSERT OR IGNORE INTO inputs VALUES (NULL, ?, ?, ?)", row)
 
-    def counts(self) -> tuple[int, int]:
-        """Return how many inputs there are, and how many are finished."""
-        total, finished = self._tables.execute(
-            f"SELECT COUNT(*), COUNT(finished.stamp) FROM {_WITH_FINISHED}"
-        ).fetchone()
-        return total, finished
+    def keep_finished_if(self, is_whole: Callable[[Path, dict[str, Any]], bool]) -> None:
+        """Have each finished input done again, unless its real path and the names of its pictures pass."""
+        query = """SELECT real_path, (SELECT notes FROM records WHERE records.real_path = finished.real_path)
+            FROM finished JOIN inputs USING (real_path, stamp)"""
+        lacking = [
+            (real_path,)
+            for real_path, notes in self._tables.execute(query)
+            if not is_whole(Path(os.fsdecode(real_path)), json.loads(notes)[0])
+        ]
+        with self._tables:
+            self._tables.executemany("DELETE FROM finished WHERE real_path = ?", lacking)
+
+    def counts(self) -> Counts:
+        query = f"SELECT COUNT(*), COUNT(finished.stamp) FROM {_WITH_FINISHED}"
+        return Counts(*self._tables.execute(query).fetchone())
 
     def has_results(self) -> bool:
         return bool(self._tables.execute("SELECT 1 FROM finished").fetchone())
 
     def unfinished(self) -> Iterator[Task]:
         # A query for each, because one that stayed open would stop the log from being emptied.
-        query = f"""SELECT position, path, real_path, stem FROM {_WITH_FINISHED}
+        query = f"""SELECT position, path, real_path FROM {_WITH_FINISHED}
             WHERE position > ? AND finished.stamp IS NULL ORDER BY position LIMIT 1"""
         position = 0
         while rows := self._tables.execute(query, (position,)).fetchall():
-            position, *names = rows[0]
-            path, real_path, stem = map(os.fsdecode, names)
-            yield Task(Path(path), Path(real_path), stem)
+            position, path, real_path = rows[0]
+            yield Task(Path(os.fsdecode(path)), Path(os.fsdecode(real_path)))
 
     @contextmanager
     def attempt(self, task: Task) -> Iterator[None]:
@@ -116,9 +126,7 @@ class Ledger:
 @contextmanager
 def open_ledger(output: Path | None) -> Iterator[Ledger]:
     """The ledger lies beside ``output`` until the block succeeds. Without an output, it is temporary."""
-    file = output and output.with_name(f".{output.name}.progress")
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
+    file = output and output.resolve().with_name(f".{output.name}.progress")
     is_spent = False
     try:
         with closing(sqlite3.connect(file or "", timeout=0)) as tables:
@@ -131,8 +139,6 @@ def open_ledger(output: Path | None) -> Iterator[Ledger]:
                 raise
             is_spent = True
     except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise OSError(f"{output}: another run is writing it") from None
         raise OSError(f"{file or 'the temporary list of inputs'}: {error}") from error
     finally:
         if file and is_spent:
@@ -140,12 +146,12 @@ def open_ledger(output: Path | None) -> Iterator[Ledger]:
 
 
 def _stamp(path: Path) -> str:
-    """What changes when a file does, so that its old result is not used."""
+    """Return what changes when a file does, also if a copy keeps its size and its date."""
     try:
         status = path.stat()
     except OSError:
         return ""  # Reading it will report the cause.
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _packed(faces: Faces) -> bytes:

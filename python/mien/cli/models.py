@@ -5,10 +5,14 @@ from pathlib import Path
 from typing import Annotated, cast
 
 import typer
+lazy from PIL import Image
 
-from mien._base.files import replacing
+from mien._base.files import writing
 from mien._base.model import load_model
-from mien.cli.outputs import check_not_input
+from mien.cli.gallery import Source, encode
+from mien.cli.messages import say
+from mien.cli.options import Overwrite
+from mien.cli.outputs import reserved
 from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
 from mien.landmarks.leaf_codes import DEFAULT_LEAF_BYTES
@@ -30,14 +34,16 @@ def convert(
     exact: Annotated[
         bool, typer.Option("--exact", help="Keep a landmark model's leaves as they are.")
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a model in another format. Cascades are copied exactly; landmark models become compact .mien files."""
-    check_not_input(output, source)
     model = _load_any(source)
-    if isinstance(model, Landmarker) and not exact and output.suffix.lower() == ".mien":
-        model = model.compact(leaf_bytes)
-    model.save(output)
-    typer.echo(f"Wrote {typer.format_filename(output)} ({_size(output.stat().st_size)})")
+    model.check_suffix(output)
+    with reserved(output, [source], overwrite):
+        if isinstance(model, Landmarker) and not exact and output.suffix.lower() == ".mien":
+            model = model.compact(leaf_bytes)
+        model.save(output)
+    say(f"Wrote {output} ({_size(output.stat().st_size)})")
 
 
 def inspect(
@@ -46,13 +52,13 @@ def inspect(
         Path | None,
         typer.Option(metavar="PICTURE", help="Draw a cascade's first features in this .png file, or folder."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Describe a model."""
     model = _load_any(source)
     if draw is not None:
-        _draw_features(
-            model, draw if draw.suffix and not draw.is_dir() else draw / f"{source.stem}-features.png", source
-        )
+        picture = draw if draw.suffix and not draw.is_dir() else draw / f"{source.stem}-features.png"
+        _draw_features(model, picture, source, overwrite)
     facts = model.describe()
     facts["size as .mien"] = _size(model.nbytes)
     for key, value in model.card.items():
@@ -60,15 +66,17 @@ def inspect(
             plain = isinstance(value, str) and value.isprintable()
             facts.setdefault(key.replace("_", " "), value if plain else json.dumps(value))
     for heading, value in facts.items():
-        typer.echo(f"{heading:<16} {value}")
+        say(f"{heading:<16} {value}")
 
 
-def _draw_features(model: Detector | Landmarker, picture: Path, source: Path) -> None:
+def _draw_features(model: Detector | Landmarker, picture: Path, source: Path, overwrite: bool) -> None:
     if not isinstance(model, Detector):
         raise ValueError(f"{source}: --draw shows a cascade's features, and this is a landmark model")
-    check_not_input(picture, source)
-    with replacing(picture) as scratch:
-        model.draw_features().save(scratch)
+    if picture.suffix.lower() not in Image.registered_extensions():
+        raise ValueError(f"{picture}: expected a folder, or the name of a picture such as features.png")
+    made_from = Source("inspect", (), model.to_bytes())
+    with reserved(picture, [source], overwrite or made_from.made(picture)), writing(picture) as file:
+        encode(model.draw_features(), file, made_from.mark)
 
 
 def _load_any(path: Path) -> Detector | Landmarker:

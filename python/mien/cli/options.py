@@ -9,19 +9,25 @@ import typer
 MinSize = Annotated[float | None, typer.Option(help="The narrowest box to find.")]
 MaxSize = Annotated[float | None, typer.Option(help="The widest box to find.")]
 ScaleFactor = Annotated[float | None, typer.Option(help="The ratio of one size to the next.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace an output that exists. Inputs never are.")
+]
 Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default.")]
 
-SOURCE_HELP = (
-    "A label file (COCO, imglab, VOC, .tps, .csv, info.dat, .vec, WIDER, FDDB) "
-    "or a folder (.pts, VOC, YOLO, crops)."
+DATA_HELP = (
+    "A label file (COCO, imglab, VOC, LabelMe, .tps, .csv, info.dat, .vec, WIDER, FDDB) "
+    "or a folder (.pts, VOC, YOLO, LabelMe, crops)."
 )
-Source = Annotated[Path, typer.Argument(metavar="DATA", help=SOURCE_HELP)]
+Data = Annotated[Path, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Window = Annotated[str | None, typer.Option(metavar="WxH", help="The size of the samples in a .vec file.")]
 ImageFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where image paths start, if not beside the labels.")
 ]
 Category = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The kind of object to keep, if there are several.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="The kind of object to keep, if there are several; '*' for all as one."
+    ),
 ]
 PtsBase = Annotated[int, typer.Option(min=0, max=1, help="The coordinate of the first pixel in .pts files.")]
 

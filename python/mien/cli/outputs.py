@@ -1,54 +1,64 @@
-"""The files that a command makes from its inputs."""
+"""What a command may replace: never an input, and another file only with ``--overwrite``.
 
-from collections.abc import Sequence
+This is for outputs whose names are fixed. Folders of pictures, whose names can give way, are in `gallery`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-lazy import unicodedata
 
-lazy import PIL.Image
+from mien._base.files import check_can_write, locked, remove_leftovers
+lazy from mien.formats.dataset import Dataset
+lazy from mien.formats.labels import read_backgrounds
 
-from mien._base.files import replacing
+type FileId = tuple[int, int]
 
 
-def output_paths(inputs: Sequence[Path], folder: Path, suffix: str = ".jpg") -> list[Path]:
-    """Return a path in ``folder`` for each input: its stem, a number if that is needed, and ``suffix``.
+@contextmanager
+def reserved(output: Path, inputs: Iterable[Path], overwrite: bool) -> Iterator[Callable[[], None]]:
+    """Refuse an output that must not be written, and keep other runs from it while the block does the work.
 
-    No two are the same and none is an input, even where the file system ignores case.
+    ``inputs`` is gone through only if the output exists, so it may be a generator that is slow.
+    A long job calls the yielded function just before it writes, in case a file has appeared meanwhile.
     """
-    taken = {_identity(path) for path in inputs}
-    next_number: dict[str, int] = {}
-    outputs = []
-    for path in inputs:
-        output = folder / f"{path.stem}{suffix}"
-        first_choice = _identity(output)
-        while (identity := _identity(output)) in taken:
-            number = next_number.get(first_choice, 2)
-            next_number[first_choice] = number + 1
-            output = folder / f"{numbered_stem(path.stem, number)}{suffix}"
-        taken.add(identity)
-        outputs.append(output)
-    return outputs
+    _check(output, inputs, overwrite)
+    check_again = partial(_check, output, (), overwrite)
+    with locked(output):
+        check_again()
+        remove_leftovers(output.resolve().parent)
+        yield check_again
 
 
-def _identity(path: Path) -> str:
-    return folded(str(path.resolve()))
+def _check(output: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    # The path is resolved first, because one through a folder that is yet to be made can lead back to an input.
+    existing = file_id(output.resolve())
+    if existing and existing in map(file_id, inputs):
+        raise ValueError(
+            f"{output}: is an input, which is never replaced; choose another name for the output"
+        )
+    check_can_write(output)
+    if existing and not overwrite:
+        raise FileExistsError(f"{output}: exists; choose another name, or give --overwrite to replace it")
 
 
-def numbered_stem(stem: str, number: int) -> str:
-    return stem if number == 1 else f"{stem}-{number}"
+def file_id(path: Path) -> FileId | None:
+    """Return what is equal for all names of one file, links included, or None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
-def folded(name: str) -> str:
-    """Equal for names that some file system takes to be the same."""
-    return unicodedata.normalize("NFC", name).casefold()
+def files_of(dataset: Dataset) -> Iterator[Path]:
+    """Yield the label files that a dataset was read from, and the images that they name."""
+    yield from dataset.sources
+    yield from (labelled.image for labelled in dataset if isinstance(labelled.image, Path))
 
 
-def save_jpeg(picture: PIL.Image.Image, path: Path, comment: str = "") -> None:
-    with replacing(path, sole_writer=True) as scratch:
-        # Subsampled colour would wash out lines that are one pixel wide.
-        picture.save(scratch, "JPEG", quality=92, subsampling=0, comment=comment)
-
-
-def check_not_input(output: Path, source: Path) -> None:
-    # Resolved first, because a path through a folder that is yet to be made can lead back to the input.
-    if (target := output.resolve()).exists() and source.exists() and target.samefile(source):
-        raise ValueError(f"{output}: is the input; choose another name for the output")
+def files_of_backgrounds(source: Path | None) -> Iterator[Path]:
+    """Yield a list or a folder of backgrounds, and the images in it."""
+    if source:
+        yield source
+        yield from (image for image in read_backgrounds(source) if isinstance(image, Path))

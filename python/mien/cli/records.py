@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mien._base.files import check_can_write, write_pieces
+from mien._base.files import write_pieces
 from mien.finding.finder import Finder
 from mien.finding.results import Faces
 lazy from mien.formats.dataset import LabelledImage
-lazy from mien.formats.labels import WRITABLE_SUFFIXES, write_labels
+lazy from mien.formats.labels import WRITABLE_SUFFIXES, CocoResults, check_image_name, write_labels
 
 _JSON_LINES = ".jsonl"
 _DIGITS = {"boxes": 2, "scores": 4, "points": 2, "confidences": 4, "angles": 2}
@@ -42,27 +42,41 @@ def json_line(record: Record, finder: Finder) -> str:
     return json.dumps({"path": str(path), **moment, **face_fields(faces, finder), **pictures})
 
 
-def holds_frames(output: Path) -> bool:
-    return output.suffix.lower() == _JSON_LINES
+class ResultsFile:
+    """The file that ``--output`` names. With a ground truth, it is a COCO results list."""
 
+    def __init__(self, path: Path, finder: Finder, truth: Path | None, category: str | None) -> None:
+        self.path, self._finder = path, finder
+        suffix = path.suffix.lower()
+        self.holds_frames = suffix == _JSON_LINES
+        if not self.holds_frames and suffix not in WRITABLE_SUFFIXES:
+            allowed = ", ".join([_JSON_LINES, *WRITABLE_SUFFIXES])
+            raise ValueError(f"{path}: results can be written to a file ending in {allowed}")
+        if suffix == ".tps" and not finder.landmarker:
+            raise ValueError(f"{path}: a .tps file holds only points; give a --landmarker")
+        if truth and (suffix != ".json" or not finder.detector):
+            raise ValueError(f"{path}: a COCO results list needs a detector, and a name ending in .json")
+        self._coco = CocoResults(truth, category) if truth else None
 
-def check_output(output: Path, finder: Finder) -> None:
-    check_can_write(output)
-    suffix = output.suffix.lower()
-    if suffix != _JSON_LINES and suffix not in WRITABLE_SUFFIXES:
-        allowed = ", ".join([_JSON_LINES, *WRITABLE_SUFFIXES])
-        raise ValueError(f"{output}: results can be written to a file ending in {allowed}")
-    if suffix == ".tps" and not finder.landmarker:
-        raise ValueError(f"{output}: a .tps file holds only points; give a --landmarker")
+    def check_holds(self, image: Path) -> None:
+        """Raise `DatasetError` if the file could not name this image."""
+        if self._coco:
+            self._coco.image_id(image)
+        elif not self.holds_frames:
+            check_image_name(image, self.path)
 
-
-def write_records(records: Iterable[Record], finder: Finder, output: Path) -> list[str]:
-    """Write atomically, going over ``records`` as often as the format needs. Return its notices."""
-    if output.suffix.lower() == _JSON_LINES:
-        write_pieces(output, (f"{json_line(record, finder)}\n".encode() for record in records))
-        return []
-    point_names = finder.landmarker.point_names if finder.landmarker else ()
-    return write_labels(_AsLabels(records, has_boxes=bool(finder.detector)), point_names, output)
+    def write(self, records: Iterable[Record]) -> list[str]:
+        """Write atomically, going over ``records`` as often as the format needs. Return its notices."""
+        if self.holds_frames:
+            write_pieces(self.path, (f"{json_line(record, self._finder)}\n".encode() for record in records))
+            return []
+        labels, landmarker = (
+            _AsLabels(records, has_boxes=bool(self._finder.detector)),
+            self._finder.landmarker,
+        )
+        if self._coco:
+            return self._coco.write(labels, self.path)
+        return write_labels(labels, landmarker.point_names if landmarker else (), self.path)
 
 
 @dataclass(frozen=True)

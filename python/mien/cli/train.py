@@ -1,20 +1,22 @@
 """``mien train``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from mien._base.files import check_can_write
 from mien._base.model import Model
-from mien.cli.options import Category, ImageFolder, PtsBase, Source, Threads
-from mien.cli.outputs import check_not_input
+from mien.cli.messages import say, say_aside, show_notices
+from mien.cli.options import Category, Data, ImageFolder, Overwrite, PtsBase, Threads
+from mien.cli.outputs import files_of, files_of_backgrounds, reserved
 from mien.cli.setting_options import given, with_settings
 from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
 from mien.training.cascades import settings as cascade_settings
 from mien.training.landmarks import settings as landmark_settings
+lazy from mien.formats.dataset import Dataset
 lazy from mien.formats.labels import read_dataset
 lazy from mien.training.cascades.trainer import train_detector
 lazy from mien.training.landmarks.trainer import train_landmarker
@@ -22,11 +24,12 @@ lazy from mien.training.landmarks.trainer import train_landmarker
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint beside the output.")]
 _INTERRUPTED = 130
+_HOW_TO_RESUME = "the same command with --resume goes on from here"
 
 
 @with_settings(landmark_settings.Settings)
 def landmarks(
-    source: Source,
+    source: Data,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="A .mien file, or .dat for dlib.")
     ],
@@ -41,6 +44,7 @@ def landmarks(
     seed: Seed = 0,
     threads: Threads = None,
     resume: Resume = False,
+    overwrite: Overwrite = False,
     image_folder: ImageFolder = None,
     category: Category = None,
     pts_base: PtsBase = 1,
@@ -48,12 +52,18 @@ def landmarks(
 ) -> None:
     """Train a landmark model."""
 
-    def read(path: Path) -> Any:
-        check_not_input(output, path)
+    is_share = validation is not None and validation.replace(".", "", 1).isdecimal()
+
+    @cache
+    def read(path: Path) -> Dataset:
         return read_dataset(path, image_folder=image_folder, category=category, pts_base=pts_base)
 
+    def inputs() -> Iterator[Path]:
+        yield from files_of(read(source))
+        if validation is not None and not is_share:
+            yield from files_of(read(Path(validation)))
+
     def train(**run: Any) -> Model:
-        is_share = validation is not None and validation.replace(".", "", 1).isdecimal()
         held_out = None if validation is None else float(validation) if is_share else read(Path(validation))
         return train_landmarker(
             read(source),
@@ -65,12 +75,12 @@ def landmarks(
             **given(changes),
         )
 
-    _train_and_save(train, Landmarker, "dlib", output, resume)
+    _train_and_save(train, Landmarker, "dlib", output, inputs(), resume, overwrite)
 
 
 @with_settings(cascade_settings.SoftSettings, cascade_settings.ClassicSettings)
 def detector(
-    source: Source,
+    source: Data,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="A .mien file, or .xml for OpenCV.")
     ],
@@ -81,15 +91,22 @@ def detector(
     seed: Seed = 0,
     threads: Threads = None,
     resume: Resume = False,
+    overwrite: Overwrite = False,
     image_folder: ImageFolder = None,
     category: Category = None,
     **changes: Any,
 ) -> None:
     """Train a cascade."""
 
+    reading: dict[str, Any] = {"image_folder": image_folder, "category": category}
+
+    def inputs() -> Iterator[Path]:
+        yield source
+        if source.suffix.lower() != ".vec":  # It names no other file, and cannot be read without the window.
+            yield from files_of(read_dataset(source, **reading))
+        yield from files_of_backgrounds(backgrounds)
+
     def train(**run: Any) -> Model:
-        check_not_input(output, source)
-        reading = {"image_folder": image_folder, "category": category}
         return train_detector(
             source,
             backgrounds,
@@ -101,21 +118,34 @@ def detector(
             **given(changes),
         )
 
-    _train_and_save(train, Detector, "opencv", output, resume)
+    _train_and_save(train, Detector, "opencv", output, inputs(), resume, overwrite)
 
 
 def _train_and_save(
-    train: Callable[..., Model], kind: type[Model], peer: str, output: Path, resume: bool
+    train: Callable[..., Model],
+    kind: type[Model],
+    peer: str,
+    output: Path,
+    inputs: Iterable[Path],
+    resume: bool,
+    overwrite: bool,
 ) -> None:
     kind.check_suffix(output)
-    check_can_write(output)
     checkpoint = output.with_name(output.name + ".checkpoint")
     export = peer if output.suffix.lower() == kind.PEER_SUFFIX else None
-    try:
-        train(export=export, progress=True, checkpoint=checkpoint, resume=resume).save(output)
-    except KeyboardInterrupt:
-        hint = "; the same command with --resume goes on from here" if checkpoint.exists() else ""
-        typer.echo(f"Interrupted{hint}", err=True)
-        raise typer.Exit(_INTERRUPTED) from None
-    checkpoint.unlink(missing_ok=True)
-    typer.echo(f"Wrote {typer.format_filename(output)}")
+    with reserved(output, inputs, overwrite) as check_output:
+        if resume and not checkpoint.exists():
+            show_notices([f"{checkpoint} does not exist, so training starts from the beginning"])
+        try:
+            model = train(export=export, progress=True, checkpoint=checkpoint, resume=resume)
+            check_output()
+            model.save(output)
+        except KeyboardInterrupt:
+            say_aside(f"Interrupted{f'; {_HOW_TO_RESUME}' if checkpoint.exists() else ''}")
+            raise typer.Exit(_INTERRUPTED) from None
+        except OSError:
+            if checkpoint.exists():
+                show_notices([_HOW_TO_RESUME])
+            raise
+        checkpoint.unlink(missing_ok=True)
+    say(f"Wrote {output}")
