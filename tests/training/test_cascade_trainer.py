@@ -117,6 +117,28 @@ def test_a_resumed_run_gives_the_same_model(features, tmp_path):
     assert resumed.to_bytes() == train(**settings).to_bytes()
 
 
+@pytest.mark.parametrize("resume", [False, True])
+def test_two_runs_cannot_share_a_checkpoint(resume, tmp_path):
+    refusals = []
+
+    def start_another(step):
+        with pytest.raises(OSError, match="run: another run is writing it") as caught:
+            train(stages=1, checkpoint=tmp_path / "run", resume=resume)
+        refusals.append(caught.value)
+
+    model = train(stages=1, checkpoint=tmp_path / "run", callback=start_another)
+    assert len(refusals) == 1
+    assert train(stages=1, checkpoint=tmp_path / "run", resume=True).to_bytes() == model.to_bytes()
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_a_model_is_not_taken_for_a_checkpoint(tmp_path):
+    mien.Detector.load().save(path := tmp_path / "model.mien")
+    with pytest.raises(mien.ModelError, match=r"model\.mien: not a checkpoint"):
+        train(checkpoint=path, resume=True)
+    assert path.read_bytes() == mien.Detector.load().to_bytes()
+
+
 def test_it_stops_with_a_usable_model_and_says_why():
     starved = train(stages=50, target=0, mining_effort=0.2)
     assert "negatives ran out" in starved.card["stopped"]

@@ -21,6 +21,7 @@ from mien.errors import ModelError
 type Arrays = Mapping[str, NDArray[Any]]
 type Card = dict[str, Any]
 
+CHECKPOINT_KIND = "checkpoint"
 _BUNDLED = Path(__file__).parents[1] / "models"
 
 
@@ -195,7 +196,8 @@ def _open_container[M: Model](container: Container, classes: Sequence[type[M]]) 
     for each in classes:
         if kind in each.KINDS:
             return each(container)
-    raise ModelError(f"it holds a {kind:.60}, expected {_listed(classes)}")
+    hint = "; resume its training to get the model" if kind == CHECKPOINT_KIND else ""
+    raise ModelError(f"it holds a {kind:.60}, expected {_listed(classes)}{hint}")
 
 
 def _import_file[M: Model](file: BinaryIO, source: str, classes: Sequence[type[M]]) -> M:

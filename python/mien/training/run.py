@@ -4,7 +4,7 @@ import hashlib
 import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -13,15 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from mien._base.files import PathLike, check_can_write, write_bytes
-from mien._base.model import Arrays, kind_of, naming, pack, read_card
+from mien._base.files import PathLike, check_can_write, locked, write_bytes
+from mien._base.model import CHECKPOINT_KIND, Arrays, kind_of, naming, pack, read_card
 from mien._base.workers import map_on_threads, thread_count
 from mien._engine import Container
 from mien.errors import DatasetError, ImageError, ModelError
 from mien.formats.labels.problems import MOST_LISTED
 from mien.training.progress import Callback, Reporter, reporting
-
-_CHECKPOINT = "checkpoint"
 
 
 @dataclass
@@ -67,7 +65,7 @@ class Run:
             return None
         with naming(self.checkpoint):
             container = Container.read(self.checkpoint)
-            if kind_of(container) != _CHECKPOINT:
+            if kind_of(container) != CHECKPOINT_KIND:
                 raise ModelError("not a checkpoint")
             if read_card(container).get("fingerprint") != self.fingerprint:
                 raise ModelError(
@@ -85,7 +83,7 @@ class Run:
 
     def save(self, arrays: Arrays) -> None:
         if self.checkpoint is not None:
-            container = pack(_CHECKPOINT, {"fingerprint": self.fingerprint}, arrays)
+            container = pack(CHECKPOINT_KIND, {"fingerprint": self.fingerprint}, arrays)
             write_bytes(self.checkpoint, container.bytes().data)
 
 
@@ -100,14 +98,17 @@ def running(
 ) -> Iterator[Run]:
     if operator.index(seed) < 0:
         raise ValueError(f"seed must be 0 or more, got {seed}")
-    if checkpoint is not None:
-        check_can_write(checkpoint)
-        if Path(checkpoint).exists() and not resume:
-            raise FileExistsError(
-                f"{checkpoint}: holds an earlier run; resume it (--resume), or delete it to start again"
-            )
-    elif resume:
+    if resume and checkpoint is None:
         raise ValueError("resume needs a checkpoint path")
-    # With more threads, BLAS would add in an order that depends on their number, and compete with the engine.
-    with threadpool_limits(1, "blas"), reporting(progress, callback) as report:
+    with ExitStack() as stack:
+        if checkpoint is not None:
+            check_can_write(checkpoint)
+            stack.enter_context(locked(checkpoint))
+            if Path(checkpoint).exists() and not resume:
+                raise FileExistsError(
+                    f"{checkpoint}: holds an earlier run; resume it (--resume), or delete it to start again"
+                )
+        # With more threads, BLAS would add in an order that depends on their number, and compete with the engine.
+        stack.enter_context(threadpool_limits(1, "blas"))
+        report = stack.enter_context(reporting(progress, callback))
         yield Run(int(seed), thread_count(threads), report, None if checkpoint is None else Path(checkpoint))
