@@ -4,6 +4,7 @@ MIEN_FUZZ_ROUNDS sets the number of damaged files per test. A failure leaves its
 """
 
 import bz2
+import gzip
 import io
 import os
 import re
@@ -140,6 +141,21 @@ def test_cascades_in_the_old_layout(tmp_path):
         <stage_threshold>0.2</stage_threshold>
         <parent>-1</parent><next>-1</next></_></stages></old></opencv_storage>"""
     fuzz(written(tmp_path, text), use_detector, mutations.TEXT)
+
+
+CASCADE_AS_JSON = """{"cascade": {  // an edge
+  "stageType": "BOOST", "featureType": "HAAR", "height": 12, "width": 12,
+  "stages": [{"stageThreshold": 0.5,
+    "weakClassifiers": [{"internalNodes": [0, -1, 0, 0.05], "leafValues": [-1.0, 1.0]}]}],
+  "features": [{"rects": [[0, 0, 12, 12, -1.0], [6, 0, 6, 12, 2.0]]}]}}
+"""
+
+
+@pytest.mark.parametrize("form", ["json", "yaml", "gzip"])
+def test_cascades_in_opencvs_other_forms(form, tmp_path):
+    as_yaml = "%YAML:1.0\n" + CASCADE_AS_JSON.replace("//", "#").replace('"', "")
+    data = {"json": CASCADE_AS_JSON, "yaml": as_yaml, "gzip": gzip.compress(as_yaml.encode(), mtime=0)}[form]
+    fuzz(written(tmp_path, data), use_detector, mutations.TEXT)
 
 
 @pytest.mark.parametrize("kind", ["named", "imported", "coded"])

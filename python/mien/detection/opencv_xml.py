@@ -1,27 +1,36 @@
-"""Reading OpenCV's cascades, in both of its XML layouts."""
+"""Reading OpenCV's cascades, in both of its layouts."""
 
 from collections.abc import Buffer, Callable, Iterable
 from xml.etree.ElementTree import Element
 
-from mien._base.xml_reader import parse_xml
 from mien._engine import LBP_SUBSET_WORDS, RECTS_PER_FEATURE, Container
 from mien.detection.classic import FEATURE_TYPES, OPENCV_DEFAULTS, ClassicCascade
+from mien.detection.opencv_storage import ROOT_TAG, parse_storage
 from mien.detection.trees import Node, Stage, Tree
 from mien.errors import ModelError
 from mien.imaging.features import Feature, Rect
 
 # A node starts with its left child, its right child and its feature.
 _LINKS_PER_NODE = 3
+# This stands in for OpenCV's infinity, because the engine takes only finite thresholds.
+_LARGEST_FLOAT = "3.4e38"
 
 
 def read_cascade(data: Buffer, source: str) -> Container:
-    try:
-        root = parse_xml(bytes(data).lstrip())
-    except ValueError as error:
-        raise ModelError(f"truncated or malformed XML: {error}") from None
-    if root.tag != "opencv_storage" or not len(root):
-        raise ModelError(f"not an OpenCV cascade: expected a filled <opencv_storage>, found <{root.tag:.60}>")
-    cascade = _old_layout(root[0]) if root[0].find("size") is not None else _new_layout(root[0])
+    root = parse_storage(data)
+    if root.tag != ROOT_TAG or not len(root):
+        raise ModelError(f"not an OpenCV cascade: expected a filled <{ROOT_TAG}>, found <{root.tag:.60}>")
+    top = root[0]
+    if all(top.find(tag) is None for tag in ("stages", "features")):
+        # opencv_traincascade leaves a params.xml and a file for each stage beside the cascade.
+        is_part = top.tag == "params" or top.tag.startswith("stage")
+        hint = (
+            "give the cascade.xml that training writes at its end"
+            if is_part
+            else "of OpenCV's models, mien runs only cascades"
+        )
+        raise ModelError(f"it is an OpenCV file that holds {top.tag!r:.60}, not a cascade; {hint}")
+    cascade = _old_layout(top) if top.find("size") is not None else _new_layout(top)
     card = {"imported_from": "opencv", "source": source}
     return cascade.pack(card, {**OPENCV_DEFAULTS, "imported_from": "opencv"})
 
@@ -34,8 +43,10 @@ def _child(parent: Element, tag: str) -> Element:
 
 
 def _numbers(element: Element, count: int | None = None) -> list[float]:
+    # The numbers are either the element's own text, or one to a child.
+    text = " ".join(element.itertext()) if len(element) else element.text or ""
     try:
-        numbers = list(map(float, (element.text or "").split()))
+        numbers = list(map(float, text.replace(".Inf", _LARGEST_FLOAT).split()))
     except ValueError as error:
         raise ModelError(f"<{element.tag}>: {error}") from None
     if count is not None and len(numbers) != count:
@@ -112,10 +123,6 @@ def _new_layout(cascade: Element) -> ClassicCascade:
         )
 
     stages = _each("stage", _child(cascade, "stages"), read_stage)
-    if cascade.find("stageNum") is not None and _number(cascade, "stageNum") != len(stages):
-        raise ModelError(
-            f"<stageNum> is {_number(cascade, 'stageNum'):g}, but there are {len(stages)} stages"
-        )
     features = _each("feature", _child(cascade, "features"), _haar_feature if is_haar else _lbp_feature)
     window = _whole(_number(cascade, "width")), _whole(_number(cascade, "height"))
     return ClassicCascade(window, feature_type.lower(), features, _with_plain_stumps(stages))
