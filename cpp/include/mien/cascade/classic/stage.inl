@@ -14,7 +14,7 @@ MIEN_INLINE I16 in_subset(const I16 (&below)[8], const uint8_t* subset) {
     return (((I16(first) & below[0]) | (I16(second) & ~below[0])) & bit) == bit;
   } else {
     const U16 byte = ~average(middle, U16(below[0])) >> 11;
-    U16 bits;
+    U16 bits = {};
 #pragma GCC unroll 8
     for (int lane = 0; lane < kLanes16; ++lane) bits[lane] = subset[byte[lane]];
     bits = below[5] ? bits : bits >> 4;
