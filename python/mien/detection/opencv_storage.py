@@ -15,6 +15,8 @@ from mien._base.xml_reader import parse_xml
 from mien.errors import ModelError
 
 ROOT_TAG = "opencv_storage"
+# This stands in for OpenCV's infinity, because the engine takes only finite thresholds.
+_LARGEST_FLOAT = "3.4e38"
 # A cascade in the old layout is nested about ten deep. YAML's parser gets slow on deep nesting.
 _MOST_DEPTH = 32
 # OpenCV reads nothing of the XML declaration, and lets comments hold dashes or stay open.
@@ -28,7 +30,7 @@ _YAML_SKIPPED = re.compile(r"\A\s*%YAML[^\n]*|[^\t\n\r -~]")
 def parse_storage(data: Buffer) -> Element:
     """Return the root. As in OpenCV's XML, a sequence's items have the tag ``_``."""
     # OpenCV takes a zero byte for the end of the file.
-    text = as_text(data).partition("\0")[0]
+    text = as_text(data).partition("\0")[0].replace(".Inf", _LARGEST_FLOAT)
     is_xml = text.lstrip().startswith("<")
     try:
         return _parse_xml(text) if is_xml else _parse_yaml(text)

@@ -12,8 +12,8 @@ from mien.imaging.features import Feature, Rect
 
 # A node starts with its left child, its right child and its feature.
 _LINKS_PER_NODE = 3
-# This stands in for OpenCV's infinity, because the engine takes only finite thresholds.
-_LARGEST_FLOAT = "3.4e38"
+# A Haar rectangle is x, y, width, height and then its weight.
+_WEIGHT = 4
 
 
 def read_cascade(data: Buffer, source: str) -> Container:
@@ -46,7 +46,7 @@ def _numbers(element: Element, count: int | None = None) -> list[float]:
     # The numbers are either the element's own text, or one to a child.
     text = " ".join(element.itertext()) if len(element) else element.text or ""
     try:
-        numbers = list(map(float, text.replace(".Inf", _LARGEST_FLOAT).split()))
+        numbers = list(map(float, text.split()))
     except ValueError as error:
         raise ModelError(f"<{element.tag}>: {error}") from None
     if count is not None and len(numbers) != count:
@@ -76,8 +76,7 @@ def _each[T](name: str, items: Iterable[Element], read: Callable[[Element], T]) 
 
 
 def _rect(numbers: list[float]) -> Rect:
-    x, y, width, height = map(_whole, numbers)
-    return x, y, width, height
+    return _whole(numbers[0]), _whole(numbers[1]), _whole(numbers[2]), _whole(numbers[3])
 
 
 def _haar_feature(feature: Element) -> Feature:
@@ -85,7 +84,7 @@ def _haar_feature(feature: Element) -> Feature:
     if not 1 <= len(rows) <= RECTS_PER_FEATURE:
         raise ModelError(f"has {len(rows)} rectangles, expected 1 to {RECTS_PER_FEATURE}")
     tilted = feature.find("tilted") is not None and _number(feature, "tilted") != 0
-    return Feature([_rect(sides) for *sides, _ in rows], [weight for *_, weight in rows], tilted)
+    return Feature([_rect(row) for row in rows], [row[_WEIGHT] for row in rows], tilted)
 
 
 def _lbp_feature(feature: Element) -> Feature:
@@ -170,6 +169,6 @@ def _with_plain_stumps(stages: list[Stage]) -> list[Stage]:
         for stage in stages:
             for tree in stage.trees:
                 node = tree.nodes[0]
-                if {node.left, node.right} <= {0, -1}:
+                if (node.left, node.right) in ((-1, 0), (0, 0), (-1, -1)):
                     tree.nodes[0] = Node.of_stump(node.feature, node.test)
     return stages
