@@ -11,6 +11,8 @@ import pytest
 from matplotlib import cbook
 
 import mien
+import mien.evaluation
+from mien.compat import cv2, dlib
 
 MODULES = [
     each.name for each in pkgutil.walk_packages(mien.__path__, "mien.") if each.name != "mien.__main__"
@@ -33,9 +35,20 @@ def test_the_example_runs(name, tmp_path, monkeypatch):
     assert (results.failed, results.skipped) == (0, 0)
 
 
+PUBLIC = {
+    *(getattr(module, name) for module in (mien, mien.evaluation, dlib) for name in module.__all__),
+    *(each for each in vars(cv2).values() if callable(each) and inspect.getmodule(each) is cv2),
+}
+NAMED = {f"{each.__module__}.{each.__name__}": each for each in PUBLIC if each.__name__[0] != "_"}
+
+
+@pytest.mark.parametrize("name", sorted(NAMED))
+def test_a_public_name_has_an_example(name):
+    assert name in EXAMPLES
+
+
 @pytest.mark.parametrize("name", mien.__all__)
-def test_a_public_name_has_an_example_and_its_members_are_described(name):
+def test_the_members_of_a_public_class_are_described(name):
     public = getattr(mien, name)
-    assert f"{public.__module__}.{name}" in EXAMPLES
     members = inspect.getmembers(public, lambda each: inspect.isfunction(each) or isinstance(each, property))
     assert [name for name, member in members if not name.startswith("_") and not member.__doc__] == []

@@ -73,6 +73,8 @@ def test_the_examples_run(page, readers_files, tmp_path):
     if DLIB_68 in PAGES[page]:
         (tmp_path / DLIB_68).symlink_to(resources.dlib_68())
     for arguments in commands_of(PAGES[page]):
+        if arguments[2:3] == ["train"]:  # The reader who trains has no model yet.
+            (tmp_path / arguments[arguments.index("-o") + 1]).unlink(missing_ok=True)
         subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True)
 
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from mien._base.files import PathLike
 from mien.compat.dlib_geometry import RectangleLike, dpoint, edges, point, points, rectangle, rectangles
 from mien.detection.detector import Detector
-from mien.imaging.images import as_pixels, without_alpha
+from mien.imaging.arrays import without_alpha
+from mien.imaging.images import as_pixels
 from mien.imaging.modes import upright_in_8_bits
 from mien.imaging.opening import opened
 from mien.landmarks.face_box_styles import restyle

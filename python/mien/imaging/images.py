@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 lazy from PIL import Image
 
 from mien.errors import ImageError
-from mien.imaging.arrays import MAX_PIXELS as MAX_PIXELS
 from mien.imaging.arrays import Pixels as Pixels
 from mien.imaging.arrays import describe_array as describe_array
 from mien.imaging.arrays import from_array
-from mien.imaging.arrays import without_alpha as without_alpha
 from mien.imaging.modes import from_pillow
 from mien.imaging.opening import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from mien.imaging.opening import Encoded as Encoded
