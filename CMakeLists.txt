@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18...4.0)
-project(mien VERSION 0.2.0 LANGUAGES CXX)
+project(mien VERSION 0.3.0 LANGUAGES CXX)
 
 # cl has no vector extensions, and GCC for Windows does not align the stack for AVX.
 if(WIN32 AND (NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19))

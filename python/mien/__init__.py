@@ -18,7 +18,7 @@ lazy from mien.training.cascades.trainer import train_detector
 lazy from mien.training.landmarks.trainer import train_landmarker
 lazy from mien.video.reading import Frame, read_frames
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Classification",
