@@ -337,3 +337,11 @@ def test_writing_holds_few_results_at_a_time(suffix, monkeypatch):
     detect("album", "-o", f"out{suffix}")
     assert len(counts) >= 12
     assert max(counts) <= 4
+
+
+def test_a_label_file_among_the_inputs_is_named_for_what_it_is():
+    portrait(128).save("a.jpg")
+    Path("todo.tps").write_text("LM=0\nIMAGE=a.jpg\n")
+    result = detect("todo.tps", "a.jpg")
+    assert (result.exit_code, json.loads(result.stdout)["path"]) == (1, "a.jpg")
+    assert re.search(r"todo\.tps: is a label file.* -o NEW\.tps", result.stderr)

@@ -16,6 +16,7 @@ from mien.errors import DatasetError
 from mien.imaging.images import IMAGE_SUFFIXES
 from mien.imaging.inputs import expand
 from mien.video import VIDEO_SUFFIXES, is_video, require_pyav
+lazy from mien.formats.labels import WRITABLE_SUFFIXES
 
 _MOST_SUFFIXES_SHOWN = 6
 
@@ -61,6 +62,7 @@ def list_inputs(
             skipped_videos += 1
         else:
             try:
+                _check_is_not_labels(path)
                 if output:
                     output.check_holds(path)
             except DatasetError as error:
@@ -82,6 +84,15 @@ def list_inputs(
             )
         show_notices([f"skipped {earlier_pictures:,} picture(s) that an earlier run made"])
     return Listing(is_whole, has_videos)
+
+
+def _check_is_not_labels(path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in IMAGE_SUFFIXES and not is_video(path) and suffix in WRITABLE_SUFFIXES:
+        raise DatasetError(
+            f"{path}: is a label file, and the inputs are photos and videos; "
+            f"name its images or their folder, and write the results with -o NEW{suffix}"
+        )
 
 
 def _about_other_files(suffixes: Counter[str]) -> str:

@@ -1,4 +1,4 @@
-"""JPEG files: what they are decoded to, and those that lack their end marker."""
+"""JPEG files: what they are decoded to, and those that are cut short."""
 
 import io
 
@@ -10,12 +10,19 @@ _GREY_ABOVE_PIXELS = 10**6
 _END_MARKER = b"\xff\xd9"
 # Arbitrary coded data, with each of the eight restart markers in case the decoder is waiting for one.
 _FILLER = b"".join(bytes(range(0xA5, 0xE5)) + bytes([0xFF, marker]) for marker in range(0xD0, 0xD8))
+# The decoder fills what a file lacks with mid-grey, which converting its colours may shift a little.
+_FILL_LEVELS = range(126, 131)
 
 
 class Jpeg(JpegImagePlugin.JpegImageFile):
-    """Pillow's reader, which also takes a file that holds all its pixels but has no end marker."""
+    """Pillow's reader, which takes a file if it holds all its pixels, with or without an end marker."""
 
     _was_ended = False
+
+    def _open(self) -> None:
+        super()._open()
+        assert self.fp is not None
+        self._scan_start = self.fp.tell()
 
     def choose_decoding(self, most: int, allow_grey: bool) -> int:
         """Choose the size and the channels to decode to. Return how many times smaller the image will be."""
@@ -29,11 +36,21 @@ class Jpeg(JpegImagePlugin.JpegImageFile):
         if (data := super().load_read(read_bytes)) or self._was_ended:
             return data
         self._was_ended = True
+        self._check_is_whole()
+        return _END_MARKER
+
+    def load_end(self) -> None:
+        """Recovery tools put an end marker on a file that is cut short. The last pixel shows if it may be one."""
+        last = self.im.getpixel((self.width - 1, self.height - 1))
+        if all(level in _FILL_LEVELS for level in (last if isinstance(last, tuple) else [last])):
+            self._check_is_whole()
+
+    def _check_is_whole(self) -> None:
         assert self.fp is not None
         self.fp.seek(0)
-        if not _has_all_pixels(self.fp.read().rstrip(b"\xff")):
+        header, scans = self.fp.read(self._scan_start), self.fp.read().partition(_END_MARKER)[0]
+        if not _has_all_pixels(header + scans.rstrip(b"\xff")):
             raise OSError("the file is truncated, and lacks part of the image")
-        return _END_MARKER
 
 
 def _has_all_pixels(data: bytes) -> bool:

@@ -122,6 +122,14 @@ def test_an_unused_column_of_text_is_named(read):
         assert read("t.csv", pets("other", harmless)).object_count == 2
 
 
+def test_words_that_differ_within_an_image_are_not_taken_for_one_class(read, refusal):
+    table = "image,cell,x,y,w,h\na.png,{},1,2,30,30\na.png,{},40,2,30,30".format
+    assert "column 'cell' ('WBC', 'RBC') looks like classes" in refusal("t.csv", table("WBC", "RBC"))
+    for cells, category in ((("WBC", "RBC"), "*"), (("blurred", ""), None), (("cell 1", "cell 2"), None)):
+        with pytest.warns(UserWarning, match="is not used"):
+            assert read("t.csv", table(*cells), category=category).object_count == 2
+
+
 def test_another_spelling_of_the_chosen_class_is_named(read):
     with pytest.warns(UserWarning, match="'Cat' are left out"):
         assert read("t.csv", pets("class", ("cat", "Cat")), category="cat").object_count == 1

@@ -37,13 +37,13 @@ def test_a_record_comes_back_byte_for_byte(tmp_path, read, suffix):
     assert (tmp_path / "back.tps").read_bytes() == RECORD
 
 
-def test_a_point_outside_the_image_does_not_become_missing(tmp_path, picture):
-    dataset = read_dataset([picture("a.png")], points=[[[-1, 81], [105, -3], [np.nan, np.nan]]])
-    [notice] = write_dataset(dataset, tmp_path / "t.tps")
+def test_a_point_outside_the_image_keeps_its_place(tmp_path, picture):
+    points = [[-1, 81], [-2.5, 82.5], [-7.25, 10], [0, 93], [-0.99999, 81], [105, -3], [np.nan, np.nan]]
+    [notice] = write_dataset(read_dataset([picture("a.png")], points=[points]), tmp_path / "t.tps")
     [image] = read_dataset(tmp_path / "t.tps")
-    assert "1 point(s)" in notice
-    assert image.points[0, :2].tolist() == [[0, 80], [105, -3]]
-    assert image.weights.tolist() == [[1, 1, 0]]
+    assert "5 point(s)" in notice
+    np.testing.assert_allclose(image.points[0], points, atol=1e-4)
+    assert "-7.25000 70.00000" in (tmp_path / "t.tps").read_text()
 
 
 def test_loose_spelling_and_several_records_for_an_image(read):
@@ -77,7 +77,7 @@ def test_a_line_break_cannot_start_another_record(tmp_path, read):
         write_dataset(dataset, tmp_path / "out.tps")
 
 
-@pytest.mark.parametrize("missing", [b"-1 -1", b"-1.00000 -1.00000", b"NaN NaN"])
+@pytest.mark.parametrize("missing", [b"-1 -1", b"-1.00000 -1.00000", b"NaN NaN", b"-.0125 -.0125", b"-999 0"])
 def test_a_missing_point_is_written_as_geomorph_reads_it(tmp_path, read, missing):
     write_dataset(read("t.tps", RECORD.replace(b"NA NA", missing)), tmp_path / "out.tps")
     assert (tmp_path / "out.tps").read_bytes() == RECORD

@@ -86,23 +86,37 @@ def read(path: Path, draft: Draft) -> None:
         ]
         rows = list(_complete_rows(body, len(header), columns, draft))
         _read_rows(rows, columns, draft)
-        if unused := _unused_text_columns(header, rows, columns):
-            draft.notes.append(
-                f"the text in {', '.join(unused):.300} is not used, so all rows are taken alike; "
-                'if a column holds the classes, call it "class"'
-            )
+        _report_unused_text(header, rows, columns, draft)
 
 
-def _unused_text_columns(header: list[str], rows: list[_Row], columns: csv_columns.Columns) -> list[str]:
-    """Describe each column without a meaning whose words differ between rows, and so could be classes."""
+def _report_unused_text(
+    header: list[str], rows: list[_Row], columns: csv_columns.Columns, draft: Draft
+) -> None:
+    """Name each column without a meaning whose words differ between rows, and so could be classes."""
+    lacks_classes = bool(columns.box) and not columns.points and "category" not in columns.roles
     described = []
     for index in sorted({*range(len(header))} - {*columns.numeric, *columns.roles.values()}):
-        cells = dict.fromkeys(row.cells[index] for row in rows if index < len(row.cells))
-        if len(cells) > 1 and (words := [cell for cell in cells if _is_text(cell)]):
-            described.append(
-                f"column {header[index]!r:.60} ({', '.join(f'{word!r:.30}' for word in words[:3])})"
-            )
-    return described
+        cells = [(row.text("image"), row.cells[index]) for row in rows if index < len(row.cells)]
+        distinct = dict.fromkeys(cell for _, cell in cells)
+        if len(distinct) > 1 and (words := [cell for cell in distinct if _is_text(cell)]):
+            listed = ", ".join(f"{word!r:.30}" for word in words[:3])
+            described.append(f"column {header[index]!r:.60} ({listed})")
+            if lacks_classes and draft.options.category != EVERY and _look_like_classes(cells):
+                raise LabelError(
+                    f'{described[-1]} looks like classes; call it "class" to tell them apart, '
+                    f"or give {EVERY!r} as --category or category= to take all rows as one"
+                )
+    if described:
+        draft.notes.append(
+            f"the text in {', '.join(described):.300} is not used, so all rows are taken alike; "
+            'if a column holds the classes, call it "class"'
+        )
+
+
+def _look_like_classes(cells: list[tuple[str, str]]) -> bool:
+    """Take each row's image and cell. Remarks have gaps, ids have digits, and a photo's own facts never vary in it."""
+    are_words = all(_is_text(cell) and not any(map(str.isdigit, cell)) for _, cell in cells)
+    return are_words and len(set(cells)) > len({image for image, _ in cells})
 
 
 def _is_text(cell: str) -> bool:

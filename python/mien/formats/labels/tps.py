@@ -19,6 +19,7 @@ from mien.formats.labels.text import Numbers, filled_lines, parse_count, read_te
 from mien.imaging.images import image_size
 
 _KEY = re.compile(r"[A-Z][A-Z0-9_]*")
+_DECIMALS = 5
 _CURVE_KINDS = ("CURVES", "OUTLINES")
 _STRUCTURE_KEYS = ("LM", "LM3", "POINTS", "IMAGE", *_CURVE_KINDS)
 
@@ -66,7 +67,7 @@ def _read_record(record: list[_Field], numbers: Numbers, draft: Draft) -> None:
         raise LabelError("LM3= holds 3-D landmarks, and only 2-D ones can be placed on an image")
     place = draft.place(record[0].line)
     points = _read_rows(record[0], numbers, draft)
-    points[(points < 0).any(axis=1)] = np.nan
+    points[_are_marks(points)] = np.nan
     keys, curves = _read_fields(record[1:], numbers, draft)
     # geomorph writes no IMAGE= line, and names the image in ID=.
     if "IMAGE" not in keys and not (keys.get("ID") and draft.finder.find(keys["ID"]).is_file()):
@@ -113,6 +114,19 @@ def _read_rows(block: _Field, numbers: Numbers, draft: Draft) -> NDArray[np.floa
     return points
 
 
+def _are_marks(points: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Say which points stand for missing ones: tpsDig's -1 -1, also if it was scaled, and the likes of -999."""
+    is_whole, is_repeated = points == points.round(), points == points[:, ::-1]
+    return np.asarray(((points < 0) & (is_whole | is_repeated)).any(axis=1))
+
+
+def _unlike_marks(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Change the last decimal of any real point that would be read as a missing one."""
+    while (marks := _are_marks(points := points.round(_DECIMALS))).any():
+        points[marks] -= (points[marks] < 0) * [1, 2] / 10**_DECIMALS
+    return points
+
+
 def _flip(points: NDArray[np.float64], height: int) -> NDArray[np.float64]:
     return np.column_stack([points[:, 0], height - points[:, 1]])
 
@@ -120,7 +134,7 @@ def _flip(points: NDArray[np.float64], height: int) -> NDArray[np.float64]:
 def write(export: Export) -> Iterator[str]:
     if not export.point_names:
         raise DatasetError("a .tps file holds only points, and these labels have none")
-    record_count = moved_count = 0
+    record_count = outside_count = 0
     empty_images = []
     for labelled in export.images:
         name = export.image_name(labelled)
@@ -130,8 +144,8 @@ def write(export: Export) -> Iterator[str]:
         height = image_size(labelled.image)[1]
         for each in export.objects(labelled):
             points = _flip(np.where(each.weights[:, np.newaxis] > 0, decimals(each.points), np.nan), height)
-            moved_count += int((points < 0).any(axis=1).sum())
-            lines = [*_block("LM", points.clip(min=0)), *_curve_lines(each.specimen, height)]
+            outside_count += int((points < 0).any(axis=1).sum())
+            lines = [*_block("LM", _unlike_marks(points)), *_curve_lines(each.specimen, height)]
             lines += map(export.destination.checked, _key_lines(each.specimen, name, record_count))
             record_count += 1
             yield "".join(f"{line}\n" for line in lines)
@@ -140,10 +154,10 @@ def write(export: Export) -> Iterator[str]:
             f"geomorph refuses a record without landmarks, so {len(empty_images):,} image(s) without objects "
             f"are left out, such as {empty_images[0]!r}"
         )
-    if moved_count:
+    if outside_count:
         export.notices.append(
-            f"a negative .tps coordinate means a missing point, so {moved_count:,} point(s) "
-            "left of or below the image were moved to its edge"
+            f"{outside_count:,} point(s) lie left of or below their image, and so have a negative coordinate; "
+            "mien reads them back, but a program that takes all such points for missing will not"
         )
     names = export.point_names
     if tuple(names) != numbered_names(len(names)):
@@ -152,7 +166,10 @@ def write(export: Export) -> Iterator[str]:
 
 def _block(key: str, points: ArrayLike) -> list[str]:
     rows = np.asarray(points).tolist()
-    return [f"{key}={len(rows)}", *("NA NA" if np.isnan(x) else f"{x:.5f} {y:.5f}" for x, y in rows)]
+    return [
+        f"{key}={len(rows)}",
+        *("NA NA" if np.isnan(x) else f"{x:.{_DECIMALS}f} {y:.{_DECIMALS}f}" for x, y in rows),
+    ]
 
 
 def _curve_lines(specimen: Specimen, height: int) -> list[str]:
