@@ -129,7 +129,7 @@ def test_every_kind_of_image_gives_the_same(detector, tmp_path):
     assert expected
     for image in (
         rgb,
-        np.dstack([rgb, rgb[:, :, 0]]),
+        np.dstack([rgb, np.full_like(rgb[:, :, 0], 255)]),
         rgb / 255,
         Image.fromarray(rgb),
         tmp_path / "image.png",

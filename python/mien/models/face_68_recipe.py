@@ -11,7 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import mien
+from mien._base.folders import walk_files
 from mien._base.model import pack
+from mien.formats.labels import pts
+from mien.formats.labels.draft import Draft, Options
 from mien.landmarks.boxes import move_boxes
 from mien.landmarks.face_box_styles import face_box_arrays
 from mien.landmarks.forests import KIND
@@ -30,8 +33,15 @@ _BOX_SPREAD = (0.04, 0.03, 0.08, 0.06)
 _NOT_FOR_TRAINING = {"testset", "ibug"}
 
 
+def _read_all_parts(folder: Path) -> mien.Dataset:
+    """`read_dataset` refuses a folder with a test part, which `training_faces` leaves out by itself."""
+    draft = Draft(str(folder), folder, Options())
+    pts.read_files(list(walk_files(folder, [".pts"])), folder, draft)
+    return draft.finish()
+
+
 def training_faces(source: Path) -> mien.Dataset:
-    data = mien.read_dataset(source)
+    data = _read_all_parts(source) if source.is_dir() else mien.read_dataset(source)
     data = data[[not _NOT_FOR_TRAINING & set(Path(str(each.image)).parts[-3:]) for each in data]]
     if data.has_boxes:
         return data
