@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mien
-from mien.training.cascades.boosting import Windows, boost
+from mien.training.cascades.boosting import StumpSearch, Windows, boost
 from mien.training.cascades.settings import PRESETS
 
 
@@ -43,7 +43,7 @@ def test_each_round_takes_the_best_stump_and_the_papers_step(boosting, start, co
         else np.ones(len(labels))
     )
     for stump in islice(
-        boost(features, windows, settings, np.random.default_rng(0), 2), 3 if shortlist else 6
+        boost(StumpSearch(features, windows, settings, np.random.default_rng(0), 2)), 3 if shortlist else 6
     ):
         weights = weights / weights.sum()
         outputs = np.where(values[:, stump.feature] < stump.test, *stump.leaves)

@@ -27,18 +27,9 @@ def thread_count(threads: int | None) -> int:
 
 
 def map_on_threads[Item, Result](
-    work: Work[Item, Result],
-    items: Sequence[Item],
-    threads: int | None,
-    on_done: Callable[[int], None] | None = None,
+    work: Work[Item, Result], items: Sequence[Item], threads: int | None
 ) -> list[Result]:
-    """Return every result. ``on_done`` is told how many are done."""
-    results = []
-    for result in stream_on_threads(work, items, threads, in_flight=len(items)):
-        results.append(result)
-        if on_done:
-            on_done(len(results))
-    return results
+    return list(stream_on_threads(work, items, threads, in_flight=len(items)))
 
 
 def stream_on_threads[Item, Result](

@@ -10,26 +10,16 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-lazy from mien.cli.data import convert as convert_data
-lazy from mien.cli.data import inspect as inspect_data
-lazy from mien.cli.demo import demo
-lazy from mien.cli.detect import detect
-lazy from mien.cli.evaluate import detector as evaluate_detector
-lazy from mien.cli.evaluate import landmarks as evaluate_landmarks
-lazy from mien.cli.models import convert, inspect
-lazy from mien.cli.train import detector as train_detector
-lazy from mien.cli.train import landmarks as train_landmarks
+lazy from mien.cli import data, demo, detect, evaluate, models, train
 
 _SUBCOMMANDS: dict[str, Callable[[], typer.Typer]] = {
-    "detect": lambda: _app(detect),
-    "demo": lambda: _app(demo),
-    "convert": lambda: _app(convert),
-    "inspect": lambda: _app(inspect),
-    "train": lambda: _app(train_landmarks, train_detector, about="Train a model on labelled data."),
-    "eval": lambda: _app(
-        evaluate_landmarks, evaluate_detector, about="Measure a model against labelled data."
-    ),
-    "data": lambda: _app(convert_data, inspect_data, about="Convert and inspect labelled datasets."),
+    "detect": lambda: _app(detect.detect),
+    "demo": lambda: _app(demo.demo),
+    "convert": lambda: _app(models.convert),
+    "inspect": lambda: _app(models.inspect),
+    "train": lambda: _app(train.landmarks, train.detector, about="Train a model on labelled data."),
+    "eval": lambda: _app(evaluate.landmarks, evaluate.detector, about="Measure a model on labelled data."),
+    "data": lambda: _app(data.convert, data.inspect, about="Convert and inspect labelled datasets."),
 }
 
 

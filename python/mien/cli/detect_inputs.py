@@ -70,7 +70,7 @@ def list_inputs(
             else:
                 has_videos |= is_video(path)
                 ledger.add(Task(path, real_path))
-    is_empty = not ledger.counts().total
+    is_empty = not any(ledger.counts())
     if other_suffixes:
         show_notices([_about_other_files(other_suffixes)])
     if skipped_videos:

@@ -12,9 +12,9 @@ from mien.cli.ledger import Task
 from mien.cli.messages import picture_error
 from mien.cli.pictures import Names, Pictures
 from mien.cli.records import Record
-from mien.finding.batches import FILE_ERRORS, as_seen_from, without_frames
+from mien.finding.batches import FILE_ERRORS, faces_or_error
 from mien.finding.finder import Finder
-lazy from mien.finding.tracking.tracker import Tracker
+lazy from mien.finding.tracking.tracker import FinderTracker
 lazy from mien.video.reading import read_frames
 
 type Done = tuple[Task, list[Record | Exception]]
@@ -31,23 +31,21 @@ class Job:
 
     def do_photo(self, task: Task, threads: int) -> Done:
         """A photo whose picture fails has both its record and an error."""
-        path = Path(as_seen_from(self.working_folder, task.path))
-        try:
-            faces = self.finder.find(path, threads)
-        except FILE_ERRORS as error:
-            return task, [without_frames(error)]
+        faces = faces_or_error(self.finder, self.working_folder, task.path, threads)
+        if isinstance(faces, Exception):
+            return task, [faces]
         names: Names = {}
         record = Record(task.path, faces, names, {})
         try:
             if task.source:
-                self.pictures.save(path, faces, bool(self.finder.detector), task.stem, task.source, names)
+                self.pictures.save(faces, bool(self.finder.detector), task.stem, task.source, names)
         except (ValueError, OSError) as error:
             return task, [record, picture_error(task.path, error)]
         return task, [record]
 
     def do_video(self, task: Task, threads: int | None) -> Generator[Record | Exception]:
         """Yield a record for each frame that can be read, and then any error."""
-        tracker = Tracker._of(self.finder, self.scan_every, threads)
+        tracker = FinderTracker(self.finder, self.scan_every, threads)
         drawing = self.pictures.video(bool(self.finder.detector), task.stem, task.source)
         try:
             with closing(read_frames(task.path, threads)) as frames, drawing as save:

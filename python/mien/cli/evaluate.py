@@ -22,21 +22,17 @@ from mien.cli.options import (
     ScaleFactor,
     Threads,
     Window,
+    parse_counts,
     parse_window,
 )
 from mien.cli.outputs import files_of, files_of_backgrounds, reserved
 from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
-lazy from mien.evaluation import (
-    CropReport,
-    DetectionReport,
-    LandmarkReport,
-    evaluate_detector,
-    evaluate_landmarker,
-)
+lazy from mien.evaluation import evaluate_detector, evaluate_landmarker
 lazy from mien.evaluation.plots import (
     DETECTOR_PLOT_NAMES,
     LANDMARK_PLOT_NAMES,
+    Report,
     require_matplotlib,
     save_plots,
 )
@@ -70,8 +66,7 @@ def landmarks(
     pts_base: PtsBase = 1,
 ) -> None:
     """Fit each labelled object from its box, and report the error."""
-    if plots:
-        require_matplotlib()
+
     landmarker = Landmarker.load(model)
     dataset = read_dataset(source, image_folder=image_folder, category=category, pts_base=pts_base)
     made_from = Source("eval", (source.resolve(),), landmarker.to_bytes())
@@ -93,12 +88,7 @@ def landmarks(
 
 def detector(
     source: Data,
-    model: Annotated[
-        Path | None,
-        typer.Option(
-            "--model", metavar="MODEL", help="A .mien or OpenCV .xml cascade. The bundled one by default."
-        ),
-    ] = None,
+    model: Model = None,
     backgrounds: Annotated[
         Path | None, typer.Option(metavar="LIST|DIR", help="Images without the object, or negative crops.")
     ] = None,
@@ -128,9 +118,8 @@ def detector(
     window: Window = None,
 ) -> None:
     """Search labelled photos or classify labelled crops, and report the hits and mistakes."""
-    counts = _parse_counts(false_positives)
-    if plots:
-        require_matplotlib()
+    counts = parse_counts(false_positives, "--false-positives")
+
     cascade = Detector.load(model)
     dataset = read_dataset(source, image_folder=image_folder, category=category, window=parse_window(window))
     made_from = Source("eval", (source.resolve(),), cascade.to_bytes())
@@ -153,26 +142,20 @@ def detector(
         plot(report)
 
 
-def _parse_counts(text: str) -> list[int]:
-    words = text.replace(",", " ").split()
-    if not all(map(str.isdecimal, words)):
-        raise ValueError(f"--false-positives takes counts such as 10,31,95, got {text!r}")
-    return [int(word) for word in words]
-
-
 @contextmanager
 def _plotting(
     folder: Path | None, names: Iterable[str], source: Source, inputs: Iterable[Path], overwrite: bool
-) -> Iterator[Callable[[LandmarkReport | DetectionReport | CropReport], None]]:
+) -> Iterator[Callable[[Report], None]]:
     """Reserve the plots' files, and yield a function that saves them. Those of the same model and data are replaced."""
     if folder is None:
         yield lambda _: None
         return
 
-    def plot(report: LandmarkReport | DetectionReport | CropReport) -> None:
+    def plot(report: Report) -> None:
         saved = ", ".join(path.name for path in save_plots(report, folder, source.mark))
         say_aside(f"Wrote {saved} in {folder}")
 
+    require_matplotlib()
     read = list(inputs)
     with ExitStack() as stack:
         for path in (folder / name for name in names):

@@ -43,11 +43,6 @@ class Task(NamedTuple):
     source: Source | None = None
 
 
-class Counts(NamedTuple):
-    total: int
-    finished: int
-
-
 class Ledger:
     """Iterating over it gives the records in the inputs' order: one for a photo, and one a frame for a video."""
 
@@ -81,9 +76,10 @@ class Ledger:
         with self._tables:
             self._tables.executemany("DELETE FROM finished WHERE real_path = ?", lacking)
 
-    def counts(self) -> Counts:
+    def counts(self) -> tuple[int, int]:
+        """Return how many inputs there are, and how many of them are finished."""
         query = f"SELECT COUNT(*), COUNT(finished.stamp) FROM {_WITH_FINISHED}"
-        return Counts(*self._tables.execute(query).fetchone())
+        return tuple(self._tables.execute(query).fetchone())
 
     def has_results(self) -> bool:
         return bool(self._tables.execute("SELECT 1 FROM finished").fetchone())

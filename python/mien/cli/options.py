@@ -38,3 +38,10 @@ def parse_window(text: str | None) -> tuple[int, int] | None:
     if not (match := re.fullmatch(r"([1-9][0-9]{0,8})[xX]([1-9][0-9]{0,8})", text)):
         raise ValueError(f"--window takes a width and a height such as 24x24, got {text!r}")
     return int(match[1]), int(match[2])
+
+
+def parse_counts(text: str, option: str) -> list[int]:
+    words = text.replace(",", " ").split()
+    if not all(map(str.isdecimal, words)):
+        raise ValueError(f"{option} takes whole numbers such as 2,10,25, got {text!r}")
+    return [int(word) for word in words]

@@ -57,12 +57,10 @@ class Pictures:
         paths += [self.crop / name for name in names["crops"]] if self.crop else []
         return all(read_mark(path).startswith(source_at(real_path).place) for path in paths)
 
-    def save(
-        self, photo: Path, faces: Faces, has_boxes: bool, stem: str, source: Source, names: Names
-    ) -> None:
+    def save(self, faces: Faces, has_boxes: bool, stem: str, source: Source, names: Names) -> None:
         """Save the pictures of a photo. ``names`` is filled on the way, so it is right also after an error."""
         # The finder may have decoded less. Giving it these pixels would make results depend on --draw.
-        pixels = cache(lambda: as_pixels(photo))
+        pixels = cache(lambda: as_pixels(source.paths[0]))
         if self.draw:
             picture = draw(pixels(), faces.boxes if has_boxes else None, faces.points)
             names["drawing"] = GALLERY.save(picture, self.draw, stem, ".jpg", source)

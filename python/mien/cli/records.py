@@ -27,19 +27,16 @@ class Record(NamedTuple):
     """Of a video's frame, its ``frame``, ``time`` and ``ids``. Empty for a photo."""
 
 
-def face_fields(faces: Faces, finder: Finder) -> dict[str, Any]:
-    """Return the lists of a JSON line. Those that no model gave are empty."""
+def json_line(record: Record, finder: Finder) -> str:
+    """The lists that no model gave are empty."""
+    path, faces, pictures, moment = record
     absent: tuple[str, ...] = () if finder.detector else ("scores", "angles")
     absent += () if finder.landmarker else ("points", "confidences")
-    return {
+    lists: dict[str, Any] = {
         name: [] if name in absent else getattr(faces, name).astype(float).round(digits).tolist()
         for name, digits in _DIGITS.items()
     }
-
-
-def json_line(record: Record, finder: Finder) -> str:
-    path, faces, pictures, moment = record
-    return json.dumps({"path": str(path), **moment, **face_fields(faces, finder), **pictures})
+    return json.dumps({"path": str(path), **moment, **lists, **pictures})
 
 
 class ResultsFile:

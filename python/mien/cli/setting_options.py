@@ -3,27 +3,19 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import Field, fields
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
-from mien.cli.options import parse_window
+from mien.cli.options import parse_counts, parse_window
 
 type Command = Callable[..., None]
 
 
-def _counts(text: str) -> list[int]:
-    try:
-        return [int(part) for part in text.replace(",", " ").split()]
-    except ValueError:
-        raise ValueError(f"expected whole numbers such as 2,10,25, got {text!r}") from None
-
-
-_PARSERS: dict[str, Callable[[str], Any]] = {
-    "window": parse_window,
-    "stage_features": _counts,
-    "stage_ferns": _counts,
-    "mirror_map": _counts,
+_PARSERS: dict[str, Callable[[str], Any]] = {"window": parse_window} | {
+    name: partial(parse_counts, option=f"--{name.replace('_', '-')}")
+    for name in ("stage_features", "stage_ferns", "mirror_map")
 }
 
 
@@ -34,11 +26,8 @@ def with_settings(*kinds: Any) -> Callable[[Command], Command]:
         settings.setdefault(each.name, each)
 
     def decorate(command: Command) -> Command:
-        signature = inspect.signature(command)
-        own = list(signature.parameters.values())[:-1]
-        vars(command)["__signature__"] = signature.replace(
-            parameters=[*own, *map(_option, settings.values())]
-        )
+        *own, _ = inspect.signature(command).parameters.values()
+        vars(command)["__signature__"] = inspect.Signature([*own, *map(_option, settings.values())])
         return command
 
     return decorate

@@ -1,7 +1,7 @@
 """``mien train``."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,13 +16,13 @@ from mien.detection.detector import Detector
 from mien.landmarks.landmarker import Landmarker
 from mien.training.cascades import settings as cascade_settings
 from mien.training.landmarks import settings as landmark_settings
-lazy from mien.formats.dataset import Dataset
 lazy from mien.formats.labels import read_dataset
 lazy from mien.training.cascades.trainer import train_detector
 lazy from mien.training.landmarks.trainer import train_landmarker
 
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint beside the output.")]
+_EXPORTS = {Landmarker.PEER_SUFFIX: "dlib", Detector.PEER_SUFFIX: "opencv"}
 _INTERRUPTED = 130
 _HOW_TO_RESUME = "the same command with --resume goes on from here"
 
@@ -54,28 +54,16 @@ def landmarks(
 
     is_share = validation is not None and validation.replace(".", "", 1).isdecimal()
 
-    @cache
-    def read(path: Path) -> Dataset:
-        return read_dataset(path, image_folder=image_folder, category=category, pts_base=pts_base)
-
-    def inputs() -> Iterator[Path]:
-        yield from files_of(read(source))
-        if validation is not None and not is_share:
-            yield from files_of(read(Path(validation)))
+    read = cache(partial(read_dataset, image_folder=image_folder, category=category, pts_base=pts_base))
+    sources = [source] if validation is None or is_share else [source, Path(validation)]
+    inputs = (file for path in sources for file in files_of(read(path)))
 
     def train(**run: Any) -> Model:
         held_out = None if validation is None else float(validation) if is_share else read(Path(validation))
-        return train_landmarker(
-            read(source),
-            preset=preset,
-            validation=held_out,
-            seed=seed,
-            threads=threads,
-            **run,
-            **given(changes),
-        )
+        return train_landmarker(read(source), preset=preset, validation=held_out, **run)
 
-    _train_and_save(train, Landmarker, "dlib", output, inputs(), resume, overwrite)
+    options = {"seed": seed, "threads": threads, **given(changes)}
+    _train_and_save(partial(train, **options), Landmarker, output, inputs, resume, overwrite)
 
 
 @with_settings(cascade_settings.SoftSettings, cascade_settings.ClassicSettings)
@@ -106,25 +94,14 @@ def detector(
             yield from files_of(read_dataset(source, **reading))
         yield from files_of_backgrounds(backgrounds)
 
-    def train(**run: Any) -> Model:
-        return train_detector(
-            source,
-            backgrounds,
-            reading=reading,
-            preset=preset,
-            seed=seed,
-            threads=threads,
-            **run,
-            **given(changes),
-        )
-
-    _train_and_save(train, Detector, "opencv", output, inputs(), resume, overwrite)
+    options = {"reading": reading, "preset": preset, "seed": seed, "threads": threads, **given(changes)}
+    train = partial(train_detector, source, backgrounds, **options)
+    _train_and_save(train, Detector, output, inputs(), resume, overwrite)
 
 
 def _train_and_save(
     train: Callable[..., Model],
     kind: type[Model],
-    peer: str,
     output: Path,
     inputs: Iterable[Path],
     resume: bool,
@@ -132,7 +109,7 @@ def _train_and_save(
 ) -> None:
     kind.check_suffix(output)
     checkpoint = output.with_name(output.name + ".checkpoint")
-    export = peer if output.suffix.lower() == kind.PEER_SUFFIX else None
+    export = _EXPORTS.get(output.suffix.lower())
     with reserved(output, inputs, overwrite) as check_output:
         if resume and not checkpoint.exists():
             show_notices([f"{checkpoint} does not exist, so training starts from the beginning"])

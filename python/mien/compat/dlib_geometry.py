@@ -1,6 +1,7 @@
 """dlib's points and rectangles. Import them from ``mien.compat.dlib``."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 
@@ -22,13 +23,10 @@ def _whole(value: Any) -> int:
     return int(value)
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class _Vector:
-    __slots__ = ("x", "y")
     x: Any
     y: Any
-
-    def __init__(self, x: Any, y: Any) -> None:
-        self.x, self.y = x, y
 
     def normalize(self) -> dpoint:
         return self / math.hypot(self.x, self.y)

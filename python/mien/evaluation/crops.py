@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mien._base.workers import map_on_threads
 from mien.errors import DatasetError
 from mien.evaluation.curves import Curve, CurveReport, ratio
-from mien.formats.dataset import Floats, LabelledImage
+from mien.formats.dataset import Doubles, Floats, LabelledImage
 from mien.imaging.images import Pixels, as_pixels, image_size
 lazy from mien.detection.detector import Detector
 
@@ -66,7 +66,7 @@ class CropReport(CurveReport):
         return ratio(self.false_positives, self.negative_count)
 
     @property
-    def roc(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def roc(self) -> tuple[Doubles, Doubles]:
         """The false and true positive rates at each of ``curve.thresholds``."""
         return self.curve.false_positives / (self.negative_count or np.nan), self.curve.recalls
 

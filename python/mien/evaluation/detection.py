@@ -4,11 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mien._base.files import PathLike
 from mien._base.workers import map_on_threads
@@ -16,7 +13,7 @@ from mien.errors import DatasetError
 from mien.evaluation.crops import CropReport, are_crops, evaluate_crops
 from mien.evaluation.curves import CurveReport, ratio
 from mien.evaluation.matching import Matches, match_detections
-from mien.formats.dataset import Dataset, Floats, LabelledImage
+from mien.formats.dataset import Dataset, Floats, LabelledImage, StoredImage
 from mien.formats.labels import read_backgrounds, read_dataset
 from mien.imaging.images import ImageLike
 lazy from mien.detection.detector import Detector
@@ -131,6 +128,6 @@ def evaluate_detector(
     return DetectionReport(matches.curve, threshold, matches, images, detector, scan_options)
 
 
-def without_objects(image: Path | NDArray[Any]) -> LabelledImage:
+def without_objects(image: StoredImage) -> LabelledImage:
     boxes, points, weights = (np.empty(shape, np.float32) for shape in ((0, 4), (0, 0, 2), (0, 0)))
     return LabelledImage(image, boxes, points, weights)

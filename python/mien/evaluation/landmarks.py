@@ -11,14 +11,8 @@ from mien._base.files import PathLike
 from mien._base.point_names import numbered_names
 from mien._base.workers import map_on_threads
 from mien.errors import DatasetError
-from mien.evaluation.point_errors import (
-    Doubles,
-    NormaliserChoice,
-    choose_normaliser,
-    point_errors,
-    weighted_mean,
-)
-from mien.formats.dataset import Dataset, Floats, LabelledImage
+from mien.evaluation.point_errors import NormaliserChoice, choose_normaliser, point_errors, weighted_mean
+from mien.formats.dataset import Dataset, Doubles, Floats, LabelledImage
 from mien.formats.labels import read_dataset
 lazy from mien.landmarks.landmarker import Landmarker
 

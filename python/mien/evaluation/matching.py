@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mien import _engine
 from mien.evaluation.curves import Curve
-from mien.evaluation.point_errors import Doubles
-from mien.formats.dataset import LabelledImage
+from mien.formats.dataset import Doubles, LabelledImage
 from mien.landmarks.boxes import as_boxes, move_boxes
 
 MATCH_IOU = 0.5

@@ -31,6 +31,7 @@ _VIEW_PER_OBJECT_SIZE = 1.4
 _CAPTION_LETTERS = 26
 _LABELLED, _PREDICTED = "#00e676", "#ff5252"
 
+type Report = LandmarkReport | DetectionReport | CropReport
 type Coordinates = NDArray[np.floating]
 
 
@@ -62,9 +63,7 @@ def require_matplotlib() -> None:
     import_extra("matplotlib.figure", "plot", "plotting")
 
 
-def save_plots(
-    report: LandmarkReport | DetectionReport | CropReport, folder: PathLike, comment: str = ""
-) -> list[Path]:
+def save_plots(report: Report, folder: PathLike, comment: str = "") -> list[Path]:
     """Write a report's curves and its worst cases as PNG files.
 
     Parameters

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-type Doubles = NDArray[np.float64]
+from mien.formats.dataset import Doubles
+
 type NormaliserChoice = str | Sequence[int | str] | None
 
 # A shape counts as a face within these bounds, which are in units of the distance between its eyes.

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple, Unpack
 lazy from concurrent.futures import Executor
 
-from mien._base.files import PathLike
 from mien._base.workers import stream_on_threads, thread_count
 from mien.errors import ImageError
 from mien.finding.finder import Finder, FindOptions, read_options
@@ -85,7 +84,7 @@ def find_faces_in(
         raise ValueError(f"in_flight must be at least 1, got {in_flight}")
     finder, threads = read_options("find_faces_in", options)
     threads = thread_count(1 if executor and threads is None else threads)
-    work = partial(_find, finder, Path.cwd())
+    work = partial(faces_or_error, finder, Path.cwd())
     if isinstance(paths, str | os.PathLike):
         paths = expand(paths)
     elif is_encoded(paths):
@@ -119,25 +118,17 @@ def _outcomes(taken: deque[Encoded], results: Generator[Faces | Exception]) -> G
             )
 
 
-def _find(
+def faces_or_error(
     finder: Finder, working_folder: Path, source: Encoded | Exception, threads: int
 ) -> Faces | Exception:
+    """Search one file of a batch. A relative path keeps its meaning on a worker with another working folder."""
     if isinstance(source, Exception):
         return source
     try:
-        if isinstance(source, str | os.PathLike):
-            source = as_seen_from(working_folder, source)
+        if isinstance(source, str | os.PathLike) and Path.cwd() != working_folder:
+            source = working_folder / source
         return finder.find(source, threads)
     except FILE_ERRORS as error:
-        return without_frames(error)
-
-
-def as_seen_from(working_folder: Path, path: PathLike) -> PathLike:
-    """Keep the meaning of a relative path on a worker that has another working folder."""
-    return path if Path.cwd() == working_folder else working_folder / path
-
-
-def without_frames(error: Exception) -> Exception:
-    """Drop an error's traceback, which would keep a half-decoded image alive for as long as the error is kept."""
-    error.__cause__ = error.__context__ = None
-    return error.with_traceback(None)
+        # The traceback would keep a half-decoded image alive for as long as the error is kept.
+        error.__cause__ = error.__context__ = None
+        return error.with_traceback(None)

@@ -90,7 +90,8 @@ class Faces:
 
     def _repr_png_(self) -> bytes | None:
         """What Jupyter shows."""
-        return preview_png(self.origin, self.boxes, self.points) if self.origin else None
+        origin = self.origin
+        return preview_png(origin.image, origin.size, self.boxes, self.points) if origin else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,6 +12,8 @@ from mien.errors import DatasetError
 from mien.imaging.images import image_size
 
 type Floats = NDArray[np.float32]
+type Doubles = NDArray[np.float64]
+type StoredImage = Path | NDArray[Any]
 
 
 def box_around(points: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -51,6 +53,21 @@ class Specimen:
 
 
 @dataclass(frozen=True, eq=False)
+class LabelledObject:
+    """One object of a `LabelledImage`, on its way from a file or to one."""
+
+    box: Floats | None
+    points: Floats
+    weights: Floats
+    score: float | None
+    specimen: Specimen
+
+    @property
+    def known_points(self) -> Floats:
+        return self.points[self.weights > 0]
+
+
+@dataclass(frozen=True, eq=False)
 class LabelledImage:
     """One image and its N objects.
 
@@ -84,7 +101,7 @@ class LabelledImage:
     [[0.0, 0.0, 512.0, 600.0]]
     """
 
-    image: Path | NDArray[Any]
+    image: StoredImage
     boxes: Floats | None
     points: Floats
     weights: Floats

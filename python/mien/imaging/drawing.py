@@ -3,7 +3,7 @@
 import io
 from contextlib import suppress
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,15 +30,6 @@ class Found(Protocol):
 
     @property
     def boxes(self) -> NDArray[np.float32]: ...
-
-
-class Source(Protocol):
-    """The image that results came from, if it can still be had, and its width and height."""
-
-    @property
-    def image(self) -> ImageLike | None: ...
-    @property
-    def size(self) -> tuple[int, int]: ...
 
 
 def draw(
@@ -94,12 +85,14 @@ def draw(
     return picture
 
 
-def preview_png(origin: Source, boxes: NDArray[np.float32], points: NDArray[np.float32]) -> bytes:
+def preview_png(
+    image: ImageLike | None, size: tuple[int, int], boxes: NDArray[Any], points: NDArray[Any]
+) -> bytes:
     """Return a small picture of results: on their image if that can still be had, else on a blank."""
-    scale = min(1, _PREVIEW_SIDE / max(origin.size))
-    width, height = (max(1, round(side * scale)) for side in origin.size)
+    scale = min(1, _PREVIEW_SIDE / max(size))
+    width, height = (max(1, round(side * scale)) for side in size)
     picture = Image.new("RGB", (width, height), _BLANK)
-    if (image := origin.image) is not None:
+    if image is not None:
         with suppress(ImageError, OSError):
             picture = _as_picture(image).resize((width, height), reducing_gap=2)
     file = io.BytesIO()

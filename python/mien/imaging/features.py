@@ -1,6 +1,7 @@
 """The rectangle features of a window: listing them, and evaluating them on crops."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ _PATTERNS = {"haar": _UPRIGHT, "tilted": _UPRIGHT + _TILTED, "lbp": [_Pattern(3,
 KINDS = tuple(_PATTERNS)
 
 
+@dataclass(eq=False, repr=False)
 class Features:
     """A numbered list of features. Get one from `enumerate_features`.
 
@@ -61,17 +63,15 @@ class Features:
     Feature(rects=[(0, 0, 2, 1), (1, 0, 1, 1)], weights=[-1.0, 2.0], tilted=False)
     """
 
-    def __init__(
-        self,
-        window: tuple[int, int],
-        rects: NDArray[np.int32],
-        weights: NDArray[np.float32] | None,
-        tilted: NDArray[np.bool_],
-    ) -> None:
-        self.window, self.rects, self.weights, self.tilted = window, rects, weights, tilted
-        self._any_tilted = bool(tilted.any())
-        rows = np.column_stack([rects.reshape(len(rects), -1), tilted])
-        self._compiled = _engine.FeatureSet(window, rows, weights)
+    window: tuple[int, int]
+    rects: NDArray[np.int32]
+    weights: NDArray[np.float32] | None
+    tilted: NDArray[np.bool_]
+
+    def __post_init__(self) -> None:
+        self._any_tilted = bool(self.tilted.any())
+        rows = np.column_stack([self.rects.reshape(len(self), -1), self.tilted])
+        self._compiled = _engine.FeatureSet(self.window, rows, self.weights)
 
     def __len__(self) -> int:
         return len(self.rects)

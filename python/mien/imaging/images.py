@@ -16,7 +16,6 @@ from mien.imaging.opening import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from mien.imaging.opening import Encoded as Encoded
 from mien.imaging.opening import opened
 from mien.imaging.orientation import REVERSED_ACROSS, REVERSED_DOWN, orientation_of, upright_size
-from mien.imaging.orientation import SIDEWAYS as SIDEWAYS
 lazy from mien.imaging.jpeg import Jpeg
 
 type ImageLike = Encoded | Image.Image | NDArray[Any]

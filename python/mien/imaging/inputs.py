@@ -31,19 +31,6 @@ def expand(
         yield Path(name)
         return
     is_empty = True
-    for path in _files_among(matches, suffixes, on_error, on_skip):
-        is_empty = False
-        yield path
-    if is_empty:
-        raise ValueError(f"{name}: {complaint}")
-
-
-def _files_among(
-    matches: list[str],
-    suffixes: Collection[str],
-    on_error: Callable[[OSError], None] | None,
-    on_skip: Callable[[Path], None] | None,
-) -> Iterator[Path]:
     # A pattern such as photos/** matches a folder and also what is in it.
     walked: set[Path] = set()
     for path in map(Path, natural_order(matches)):
@@ -51,8 +38,13 @@ def _files_among(
             continue
         if path.is_dir():
             walked.add(path)
-            yield from walk_files(path, suffixes, on_error, on_skip)
+            for file in walk_files(path, suffixes, on_error, on_skip):
+                is_empty = False
+                yield file
         elif path.suffix.lower() in suffixes:
+            is_empty = False
             yield path
         elif on_skip:
             on_skip(path)
+    if is_empty:
+        raise ValueError(f"{name}: {complaint}")

@@ -39,14 +39,14 @@ class Landmarker(Model):
     def __init__(self, container: _engine.Container) -> None:
         self._model = _engine.ShapeModel(container)
         super().__init__(container)
-        self._point_count = len(self._arrays["mean_shape"]) // 2
+
         names = self.card.get("point_names")
         if names is not None and not (
             isinstance(names, list)
-            and len(names) == self._point_count
+            and len(names) == self.point_count
             and all(isinstance(n, str) for n in names)
         ):
-            raise ModelError(f"the card does not name {self._point_count} points")
+            raise ModelError(f"the card does not name {self.point_count} points")
 
     @classmethod
     def load(cls, path: PathLike | None = None) -> Self:
@@ -67,12 +67,12 @@ class Landmarker(Model):
     @property
     def point_count(self) -> int:
         """The number of points, P, that the model places in each box."""
-        return self._point_count
+        return len(self._arrays["mean_shape"]) // 2
 
     @property
     def point_names(self) -> tuple[str, ...]:
         """The names given in training. A dlib model has none, so its points are numbered."""
-        return tuple(self.card.get("point_names") or numbered_names(self._point_count))
+        return tuple(self.card.get("point_names") or numbered_names(self.point_count))
 
     @property
     def mean_shape(self) -> NDArray[np.float32]:
@@ -128,9 +128,9 @@ class Landmarker(Model):
 
     def _initial_points(self, initial: ArrayLike, count: int, starts: int | None) -> NDArray[np.float64]:
         points = np.array(initial, np.float64, ndmin=3)
-        if points.shape != (count, self._point_count, 2):
+        if points.shape != (count, self.point_count, 2):
             raise ValueError(
-                f"initial must have shape {(count, self._point_count, 2)}, got {np.shape(initial)}"
+                f"initial must have shape {(count, self.point_count, 2)}, got {np.shape(initial)}"
             )
         if starts not in (None, 1):
             raise ValueError(f"initial gives one start, but starts is {starts}")
@@ -180,7 +180,7 @@ class Landmarker(Model):
         return write_shape_predictor(self._arrays)
 
     def __repr__(self) -> str:
-        return f"<Landmarker: {self._point_count} points, {len(level_sizes(self._arrays))} levels>"
+        return f"<Landmarker: {self.point_count} points, {len(level_sizes(self._arrays))} levels>"
 
 
 def _span(values: NDArray[np.int32]) -> str:

@@ -11,9 +11,8 @@ _NOISE_LEVEL = 5
 def mean_appearance(crops: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Average (N, H, W) crops, each at unit contrast."""
     centred = crops - crops.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
-    return np.asarray(
-        (centred / (centred.std(axis=(1, 2), keepdims=True) + _NOISE_LEVEL)).mean(axis=0), np.float32
-    )
+    centred /= centred.std(axis=(1, 2), keepdims=True) + _NOISE_LEVEL
+    return np.asarray(centred.mean(axis=0), np.float32)
 
 
 def mean_picture(crops: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from mien._base.files import PathLike, check_can_write, locked, write_bytes
 from mien._base.model import CHECKPOINT_KIND, Arrays, kind_of, naming, pack, read_card
-from mien._base.workers import map_on_threads, thread_count
+from mien._base.workers import stream_on_threads, thread_count
 from mien._engine import Container
 from mien.errors import DatasetError, ImageError, ModelError
 from mien.formats.labels.problems import MOST_LISTED
-from mien.training.progress import Callback, Reporter, reporting
+from mien.training.progress import Callback, Reporter
 
 
 @dataclass
@@ -44,14 +44,14 @@ class Run:
             except (ImageError, OSError) as error:
                 return error
 
-        results = map_on_threads(
-            attempt, items, self.threads, lambda done: self.report.advance(task, done, len(items))
-        )
+        results: list[Any] = []
+        for result in stream_on_threads(attempt, items, self.threads, in_flight=len(items)):
+            results.append(result)
+            self.report.advance(task, len(results), len(items))
         if problems := [str(result) for result in results if isinstance(result, Exception)]:
-            raise DatasetError(
-                "\n  ".join([f"{len(problems)} image(s) cannot be read:", *problems[:MOST_LISTED]])
-            )
-        return cast(list[U], results)
+            heading = f"{len(problems)} image(s) cannot be read:"
+            raise DatasetError("\n  ".join([heading, *problems[:MOST_LISTED]]))
+        return results
 
     def restore(self, settings: dict[str, Any], data: Iterable[NDArray[Any]]) -> Arrays | None:
         """Return what `save` last stored for these settings and data, if anything."""
@@ -110,5 +110,6 @@ def running(
                 )
         # With more threads, BLAS would add in an order that depends on their number, and compete with the engine.
         stack.enter_context(threadpool_limits(1, "blas"))
-        report = stack.enter_context(reporting(progress, callback))
+        report = Reporter(progress, callback)
+        stack.enter_context(report.bars)
         yield Run(int(seed), thread_count(threads), report, None if checkpoint is None else Path(checkpoint))

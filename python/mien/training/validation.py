@@ -8,12 +8,13 @@ from mien._base.files import PathLike
 from mien.formats.dataset import Dataset
 from mien.formats.labels import read_dataset
 
+type Parts = tuple[Dataset, Dataset]
 type Validation = Dataset | PathLike | float | None
 _DEFAULT_SHARE = 0.05
 _DEFAULT_MOST = 100
 
 
-def split(data: Dataset, validation: Validation, random: np.random.Generator) -> tuple[Dataset, Dataset]:
+def split(data: Dataset, validation: Validation, random: np.random.Generator) -> Parts:
     """Return the training images, shuffled, and the validation images, of which there may be none."""
     order = random.permutation(len(data))
     if validation is None:

@@ -26,7 +26,7 @@ def writing_video(file: BinaryIO, comment: str) -> Iterator[Callable[[Frame], No
             container.metadata["comment"] = comment
             encoder = _Encoder(container)
             yield encoder.add
-            encoder.flush()
+            encoder.encode(None)
     except av.FFmpegError as error:
         raise OSError(f"{file.name}: cannot be written: {error.strerror}") from error
 
@@ -57,12 +57,10 @@ class _Encoder:
             self._step = tick - self._last_tick
         self._last_tick = tick
         picture.pts, picture.time_base = self._last_tick, _TICK
-        self._encode(picture)
+        self.encode(picture)
 
-    def flush(self) -> None:
-        self._encode(None)
-
-    def _encode(self, picture: av.VideoFrame | None) -> None:
+    def encode(self, picture: av.VideoFrame | None) -> None:
+        """None ends the stream."""
         for packet in self._stream.encode(picture):
             # MP4 takes only the last frame's duration from its packet. It lasts as long as the one before.
             packet.duration = self._step

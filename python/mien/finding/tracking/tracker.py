@@ -1,7 +1,7 @@
 """Deciding, in each frame, which faces the landmarker can follow and where the detector must look."""
 
 import operator
-from typing import Self, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -20,36 +20,10 @@ from mien.imaging.images import ImageLike, Pixels, as_pixels
 _MOST_MISSES = 5
 
 
-class Tracker:
-    """Follows faces through frames: faster and steadier than `find_faces` on each, and with ids.
+class FinderTracker:
+    """Follows what a finder finds."""
 
-    A tracker is for one stream of frames, and one thread at a time.
-
-    Parameters
-    ----------
-    scan_every : int
-        The whole frame is searched once in this many frames, so a new face is found within that many.
-    **options
-        As in `find_faces`. A face that has been found is followed to any roll.
-
-    Examples
-    --------
-    >>> tracker = mien.Tracker(min_size=80)
-    >>> [tracker.update(frame).ids.tolist() for frame in ["photo.jpg", "photo.jpg"]]
-    [[0], [0]]
-    """
-
-    def __init__(self, *, scan_every: int = SCAN_EVERY, **options: Unpack[FindOptions]) -> None:
-        finder, threads = read_options("Tracker", options)
-        self._set_up(finder, scan_every, threads)
-
-    @classmethod
-    def _of(cls, finder: Finder, scan_every: int, threads: int | None) -> Self:
-        tracker = cls.__new__(cls)
-        tracker._set_up(finder, scan_every, threads)
-        return tracker
-
-    def _set_up(self, finder: Finder, scan_every: int, threads: int | None) -> None:
+    def __init__(self, finder: Finder, scan_every: int, threads: int | None) -> None:
         if operator.index(scan_every) < 1:
             raise ValueError(f"scan_every must be at least 1, got {scan_every}")
         self._finder, self._threads = finder, thread_count(threads)
@@ -174,3 +148,27 @@ class Tracker:
         confidences = np.array([face.confidence for face in reports], np.float32)
         ids = np.array([face.id for face in reports], np.int64)
         return TrackedFaces(found.boxes, found.scores, pairs, confidences, found.angles, ids, origin=origin)
+
+
+class Tracker(FinderTracker):
+    """Follows faces through frames: faster and steadier than `find_faces` on each, and with ids.
+
+    A tracker is for one stream of frames, and one thread at a time.
+
+    Parameters
+    ----------
+    scan_every : int
+        The whole frame is searched once in this many frames, so a new face is found within that many.
+    **options
+        As in `find_faces`. A face that has been found is followed to any roll.
+
+    Examples
+    --------
+    >>> tracker = mien.Tracker(min_size=80)
+    >>> [tracker.update(frame).ids.tolist() for frame in ["photo.jpg", "photo.jpg"]]
+    [[0], [0]]
+    """
+
+    def __init__(self, *, scan_every: int = SCAN_EVERY, **options: Unpack[FindOptions]) -> None:
+        finder, threads = read_options("Tracker", options)
+        super().__init__(finder, scan_every, threads)

@@ -14,7 +14,6 @@ from mien.errors import DatasetError
 from mien.formats.dataset import Dataset, LabelledImage
 from mien.formats.labels import arrays, coco, csv_table, imglab, pts, recognise, tps, vec
 from mien.formats.labels.backgrounds import read_backgrounds
-from mien.formats.labels.checks import check_exists
 from mien.formats.labels.coco_results import CocoResults
 from mien.formats.labels.draft import Draft, Options
 from mien.formats.labels.export import Destination, Export, Feature
@@ -192,7 +191,7 @@ def write_labels(images: Iterable[LabelledImage], point_names: Sequence[str], pa
     assert target.write is not None
     export = Export(images, point_names, destination)
     write_pieces(path, (text.encode("utf-8", "surrogateescape") for text in target.write(export)))
-    lost = [feature for feature in target.cannot_hold if export.has(feature)]
+    lost = [feature for feature in target.cannot_hold if feature in export.features]
     return [f"{suffix} cannot hold {feature.value}: they are left out" for feature in lost] + export.notices
 
 
@@ -234,7 +233,7 @@ def _destination(path: PathLike) -> Destination:
 
 
 def _read_path(path: Path, options: Options) -> Dataset:
-    check_exists(path)
+    path.stat()  # A source that is not there raises FileNotFoundError.
     suffix = path.suffix.lower()
     if not path.is_dir() and suffix not in FORMATS:
         raise DatasetError(f"{path}: expected a folder or a file ending in {', '.join(FORMATS)}")

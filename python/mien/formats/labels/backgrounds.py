@@ -3,21 +3,20 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mien._base.files import PathLike
 from mien._base.folders import walk_files
-from mien.formats.labels.checks import check_exists, checked_header
+from mien.formats.dataset import StoredImage
+from mien.formats.labels.checks import checked_header
 from mien.formats.labels.image_finder import ImageFinder
 from mien.formats.labels.problems import LabelError, Problems
 from mien.formats.labels.text import listed_lines, read_text, unquoted
 from mien.imaging.images import IMAGE_SUFFIXES, ImageLike, as_pixels, describe_array, is_image
 
 
-def read_backgrounds(source: PathLike | Iterable[ImageLike]) -> list[Path | NDArray[Any]]:
+def read_backgrounds(source: PathLike | Iterable[ImageLike]) -> list[StoredImage]:
     """List images that do not show the object, and check each one's header.
 
     Parameters
@@ -45,9 +44,9 @@ def read_backgrounds(source: PathLike | Iterable[ImageLike]) -> list[Path | NDAr
     problems = Problems()
     name = "backgrounds"
     if isinstance(source, str | os.PathLike):
-        check_exists(Path(source))
+        Path(source).stat()  # A source that is not there raises FileNotFoundError.
         name = str(source)
-    images: list[Path | NDArray[Any]] = []
+    images: list[StoredImage] = []
     with problems.at(name):
         for place, given in _entries(source, problems):
             with problems.at(place):

@@ -1,35 +1,25 @@
 """The checks of single values that every format shares."""
 
-import errno
-import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mien.formats.dataset import Floats
+from mien.formats.dataset import Doubles, Floats, StoredImage
 from mien.formats.labels.problems import LabelError
 from mien.imaging.images import Header, image_size, read_header
+from mien.imaging.orientation import UPRIGHT
 
 # Beyond this, float32 cannot tell neighbouring pixels apart.
 MAX_COORDINATE = 2**24
-# The EXIF orientation of an image that is stored as it is shown.
-UPRIGHT = 1
 
 
-def check_exists(path: Path) -> None:
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-
-
-def checked_header(image: Path | NDArray[Any]) -> Header:
+def checked_header(image: StoredImage) -> Header:
     if isinstance(image, Path) and not image.is_file():
         raise LabelError(f"no such image: {str(image)!r:.300}")
     return read_header(image) if isinstance(image, Path) else Header(image_size(image), UPRIGHT)
 
 
-def as_numbers(values: object, what: str) -> NDArray[np.float64]:
+def as_numbers(values: object, what: str) -> Doubles:
     try:
         return np.array(values, dtype=np.float64)
     except TypeError, ValueError, OverflowError:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mien.formats.dataset import Floats, LabelledImage, Specimen, box_around
+from mien.formats.dataset import Floats, LabelledImage, LabelledObject, Specimen, box_around
 from mien.formats.labels.checks import as_numbers, checked_points
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.export import Export, ExportedObject, Feature, decimals
+from mien.formats.labels.export import Export, Feature, decimals
 from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.json_document import Entry, entries, id_of, list_text, numbers_of
 from mien.formats.labels.problems import LabelError
@@ -121,7 +121,7 @@ def write(export: Export) -> Iterator[str]:
     yield from list_text(',"annotations":', _annotation_entries(export))
     yield from list_text(',"categories":', [category])
     yield "}\n"
-    if export.has(Feature.SINGLE_IGNORED):
+    if Feature.SINGLE_IGNORED in export.features:
         export.notices.append(
             "COCO's tools ignore only crowds, so every ignored region is written as a crowd"
         )
@@ -151,7 +151,7 @@ def _box_entry(box: ArrayLike) -> Entry:
     return {"bbox": [x, y, width, height], "area": round(width * height, 4)}
 
 
-def keypoint_values(each: ExportedObject) -> list[float]:
+def keypoint_values(each: LabelledObject) -> list[float]:
     """Return COCO's flat list of x, y and visibility."""
     pairs = zip(decimals(each.points).tolist(), each.weights, strict=True)
     return [
@@ -159,25 +159,23 @@ def keypoint_values(each: ExportedObject) -> list[float]:
     ]
 
 
-def object_box(each: ExportedObject, labelled: LabelledImage) -> ArrayLike:
+def object_box(each: LabelledObject, labelled: LabelledImage) -> ArrayLike:
     """Return the object's box or, as COCO's tools need one, the extent of its points, or else its image."""
     if each.box is not None:
         return each.box
-    known = each.points[each.weights > 0]
-    return box_around(known) if len(known) else (0, 0, *image_size(labelled.image))
+    return box_around(each.known_points) if each.weights.any() else (0, 0, *image_size(labelled.image))
 
 
-def _object_entry(each: ExportedObject, labelled: LabelledImage) -> Entry:
+def _object_entry(each: LabelledObject, labelled: LabelledImage) -> Entry:
     entry: Entry = {"iscrowd": 0, **_box_entry(object_box(each, labelled))}
     if each.box is None:
         entry["bbox_is_extent"] = True
     if each.score is not None:
         entry["score"] = each.score
     if len(each.points):
-        known = each.weights > 0
-        entry["num_keypoints"] = int(known.sum())
+        entry["num_keypoints"] = len(each.known_points)
         entry["keypoints"] = keypoint_values(each)
-        if (each.weights[known] < 1).any():
+        if (each.weights % 1).any():
             entry["keypoint_weights"] = decimals(each.weights).tolist()
     if each.specimen:
         entry["tps"] = {

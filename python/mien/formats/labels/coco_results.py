@@ -10,7 +10,6 @@ from mien._base.files import PathLike, write_pieces
 from mien.errors import DatasetError
 from mien.formats.dataset import LabelledImage
 from mien.formats.labels.categories import Categories
-from mien.formats.labels.checks import check_exists
 from mien.formats.labels.coco import check_is_coco, keypoint_values, object_box
 from mien.formats.labels.export import decimals, exported_objects, image_path
 from mien.formats.labels.json_document import Entry, entries, id_of, list_text, parse_json
@@ -47,7 +46,7 @@ class CocoResults:
         self._truth = Path(truth)
         self._ids_by_file_name: dict[str, list[tuple[PurePosixPath, Any]]] = {}
         self._owners: dict[str, Path] = {}
-        check_exists(self._truth)
+        self._truth.stat()  # A source that is not there raises FileNotFoundError.
         problems = Problems()
         with problems.at(str(truth)):
             check_is_coco(document := parse_json(self._truth))

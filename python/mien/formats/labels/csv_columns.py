@@ -32,24 +32,7 @@ _CATEGORY_HEADINGS = (
 )
 # In a table of boxes these name a class. In a table of landmarks they describe specimens that share one shape.
 _VAGUE_CATEGORY_HEADINGS = "name objectname object type kind tag species"
-_CENTRE_BOXES = [
-    tuple(prefix + heading for heading in (*centre, *size))
-    for word in ("c", "center", "centre")
-    for centre in ((f"x{word}", f"y{word}"), (f"{word}x", f"{word}y"))
-    for prefix in ("", "box", "bbox")
-    for size in (("width", "height"), ("w", "h"))
-]
-_SIZE_BOXES = [
-    tuple(prefix + heading for heading in (*corner, *size))
-    for corner in (("left", "top"), ("xmin", "ymin"), ("x", "y"))
-    for prefix in ("", "box", "bbox")
-    for size in (("width", "height"), ("w", "h"))
-]
-_CORNER_BOXES = [
-    tuple(prefix + heading for heading in corners)
-    for prefix in ("", "box", "bbox")
-    for corners in (("xmin", "ymin", "xmax", "ymax"), ("left", "top", "right", "bottom"))
-] + [tuple(prefix + heading for heading in ("x1", "y1", "x2", "y2")) for prefix in ("box", "bbox")]
+
 _FIELDS = {"x": "x", "y": "y", "weight": "weight", "w": "weight"} | dict.fromkeys(
     ("v", "vis", "visible", "visibility"), "visible"
 )
@@ -67,10 +50,22 @@ _UNIT = re.compile(r"[(\[](?:px|pixels?)[)\]]\Z", re.IGNORECASE)
 
 
 type BoxLayout = Literal["corners", "size", "centre"]
+
+
+def _prefixed(*choices: tuple[str, ...], by: Iterable[str] = ("", "box", "bbox")) -> list[tuple[str, ...]]:
+    return [tuple(prefix + heading for heading in headings) for prefix in by for headings in choices]
+
+
+def _with_sizes(*places: tuple[str, str]) -> list[tuple[str, ...]]:
+    return [each for x, y in places for each in _prefixed((x, y, "width", "height"), (x, y, "w", "h"))]
+
+
+_CENTRES = [pair for c in ("c", "center", "centre") for pair in ((f"x{c}", f"y{c}"), (f"{c}x", f"{c}y"))]
 _BOXES: dict[BoxLayout, list[tuple[str, ...]]] = {
-    "corners": _CORNER_BOXES,
-    "size": _SIZE_BOXES,
-    "centre": _CENTRE_BOXES,
+    "corners": _prefixed(("xmin", "ymin", "xmax", "ymax"), ("left", "top", "right", "bottom"))
+    + _prefixed(("x1", "y1", "x2", "y2"), by=("box", "bbox")),
+    "size": _with_sizes(("left", "top"), ("xmin", "ymin"), ("x", "y")),
+    "centre": _with_sizes(*_CENTRES),
 }
 
 

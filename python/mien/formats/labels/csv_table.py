@@ -10,10 +10,11 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from mien.formats.dataset import LabelledObject
 from mien.formats.labels import csv_columns
 from mien.formats.labels.categories import EVERY
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.export import Export, ExportedObject, Feature, ignored_regions, spelled
+from mien.formats.labels.export import Export, Feature, ignored_regions, spelled
 from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
 from mien.formats.labels.text import Numbers, is_missing, parse_flag, read_text
@@ -238,12 +239,12 @@ def write(export: Export) -> Iterator[str]:
         export.notices.append(
             ".csv orders numbered points by their numbers, so they will be read in another order"
         )
-    has_weights = export.has(Feature.WEIGHTS)
+    has_weights = Feature.WEIGHTS in export.features
     header = ["image"]
-    if export.has_boxes or export.has(Feature.IGNORED) or not names:
+    if export.has_boxes or Feature.IGNORED in export.features or not names:
         header += _BOX_HEADINGS
     optional = {"score": Feature.SCORES, "ignore": Feature.IGNORED, "iscrowd": Feature.CROWDS}
-    header += [heading for heading, feature in optional.items() if export.has(feature)]
+    header += [heading for heading, feature in optional.items() if feature in export.features]
     fields = ("x", "y", "weight") if has_weights else ("x", "y")
     point_headings = [[f"{csv_columns.guarded(name)}_{field}" for field in fields] for name in names]
     header += [heading for headings in point_headings for heading in headings]
@@ -267,7 +268,7 @@ def _csv_text(rows: Iterable[list[str]]) -> str:
     return output.getvalue()
 
 
-def _object_cells(each: ExportedObject, point_headings: list[list[str]]) -> dict[str, str]:
+def _object_cells(each: LabelledObject, point_headings: list[list[str]]) -> dict[str, str]:
     cells = {} if each.box is None else dict(zip(_BOX_HEADINGS, spelled(each.box), strict=True))
     if each.score is not None:
         cells["score"] = str(each.score)

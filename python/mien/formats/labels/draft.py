@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from mien._base.folders import natural_order
 from mien._base.point_names import numbered_names
-from mien.formats.dataset import Dataset
+from mien.formats.dataset import Dataset, StoredImage
 from mien.formats.labels.categories import Categories
 from mien.formats.labels.checks import checked_header
 from mien.formats.labels.image_draft import ImageDraft, ObjectDraft
@@ -65,7 +62,7 @@ class Draft:
         self.sources.append(file)
         return self.problems.at(str(file))
 
-    def add_image(self, image: Path | NDArray[Any], place: str) -> ImageDraft:
+    def add_image(self, image: StoredImage, place: str) -> ImageDraft:
         """Add an image. One that cannot be read is reported, and its labels are still checked."""
         added = ImageDraft(image, place)
         self._images.append(added)
@@ -73,7 +70,7 @@ class Draft:
             added.size, added.orientation = checked_header(image)
         return added
 
-    def add_crop(self, image: Path | NDArray[Any], place: str) -> None:
+    def add_crop(self, image: StoredImage, place: str) -> None:
         """Add an image that one object fills."""
         added = self.add_image(image, place)
         if added.size:

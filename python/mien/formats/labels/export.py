@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from mien.errors import DatasetError
-from mien.formats.dataset import Floats, LabelledImage, Specimen
+from mien.formats.dataset import Doubles, Floats, LabelledImage, LabelledObject, Specimen
 
 
 class Feature(Enum):
@@ -26,31 +25,18 @@ class Feature(Enum):
     WEIGHTS = "weights between 0 and 1"
     SPECIMENS = "the ID, SCALE, other keys and curves of .tps records"
 
-    def is_in(self, labelled: LabelledImage) -> bool:
-        match self:
-            case Feature.BOXES:
-                return labelled.boxes is not None and len(labelled.boxes) > 0
-            case Feature.IGNORED:
-                return len(labelled.ignored) > 0
-            case Feature.SINGLE_IGNORED:
-                return len(labelled.ignored) > len(labelled.crowds)
-            case Feature.CROWDS:
-                return len(labelled.crowds) > 0
-            case Feature.SCORES:
-                return labelled.scores is not None and len(labelled.scores) > 0
-            case Feature.WEIGHTS:
-                return bool(((labelled.weights > 0) & (labelled.weights < 1)).any())
-            case Feature.SPECIMENS:
-                return any(labelled.specimens)
 
-
-@dataclass(frozen=True)
-class ExportedObject:
-    box: Floats | None
-    points: Floats
-    weights: Floats
-    score: float | None
-    specimen: Specimen
+def _features_of(labelled: LabelledImage) -> set[Feature]:
+    is_there = {
+        Feature.BOXES: labelled.boxes is not None and len(labelled.boxes),
+        Feature.IGNORED: len(labelled.ignored),
+        Feature.SINGLE_IGNORED: len(labelled.ignored) > len(labelled.crowds),
+        Feature.CROWDS: len(labelled.crowds),
+        Feature.SCORES: labelled.scores is not None and len(labelled.scores),
+        Feature.WEIGHTS: ((labelled.weights > 0) & (labelled.weights < 1)).any(),
+        Feature.SPECIMENS: any(labelled.specimens),
+    }
+    return {feature for feature in Feature if is_there[feature]}
 
 
 class Destination:
@@ -76,35 +62,26 @@ class Destination:
         return self.checked((Path(os.path.relpath(path, self._folder)) if same_drive else path).as_posix())
 
 
+@dataclass
 class Export:
     """The labels to write, and the notices that say what changed on the way.
 
     ``images`` is gone over several times, and need not fit in memory.
     """
 
-    def __init__(
-        self, images: Iterable[LabelledImage], point_names: Sequence[str], destination: Destination
-    ) -> None:
-        self.images = images
-        self.point_names = point_names
-        self.has_boxes = any(labelled.boxes is not None for labelled in images)
+    images: Iterable[LabelledImage]
+    point_names: Sequence[str]
+    destination: Destination
+
+    def __post_init__(self) -> None:
+        self.has_boxes = any(labelled.boxes is not None for labelled in self.images)
+        self.features = {feature for labelled in self.images for feature in _features_of(labelled)}
         self.notices: list[str] = []
-        self.destination = destination
-
-    def has(self, feature: Feature) -> bool:
-        return feature in self._features
-
-    @cached_property
-    def _features(self) -> set[Feature]:
-        found: set[Feature] = set()
-        for labelled in self.images:
-            found.update([feature for feature in Feature if feature not in found and feature.is_in(labelled)])
-        return found
 
     def image_name(self, labelled: LabelledImage) -> str:
         return self.destination.image_name(image_path(labelled))
 
-    def objects(self, labelled: LabelledImage) -> Iterator[ExportedObject]:
+    def objects(self, labelled: LabelledImage) -> Iterator[LabelledObject]:
         return exported_objects(labelled, labelled.object_boxes() if self.has_boxes else None)
 
 
@@ -114,9 +91,9 @@ def image_path(labelled: LabelledImage) -> Path:
     return Path(labelled.image)
 
 
-def exported_objects(labelled: LabelledImage, boxes: Floats | None) -> Iterator[ExportedObject]:
+def exported_objects(labelled: LabelledImage, boxes: Floats | None) -> Iterator[LabelledObject]:
     for index, (points, weights) in enumerate(zip(labelled.points, labelled.weights, strict=True)):
-        yield ExportedObject(
+        yield LabelledObject(
             None if boxes is None else boxes[index],
             points,
             weights,
@@ -131,7 +108,7 @@ def ignored_regions(labelled: LabelledImage) -> Iterator[tuple[Floats, bool]]:
     return ((box, tuple(box.tolist()) in crowds) for box in labelled.ignored)
 
 
-def decimals(values: ArrayLike) -> NDArray[np.float64]:
+def decimals(values: ArrayLike) -> Doubles:
     """Widen float32 values through their shortest spelling, so that 0.1 is not written as 0.10000000149."""
     return np.asarray(values, np.float32).astype(str).astype(np.float64)
 

@@ -3,42 +3,30 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mien.formats.dataset import Floats, LabelledImage, Specimen
-from mien.formats.labels.checks import UPRIGHT, checked_box, checked_points, checked_score
+from mien.formats.dataset import Floats, LabelledImage, LabelledObject, Specimen, StoredImage
+from mien.formats.labels.checks import checked_box, checked_points, checked_score
 from mien.formats.labels.problems import LabelError, Problems
-from mien.imaging.images import SIDEWAYS
+from mien.imaging.orientation import SIDEWAYS, UPRIGHT
 
 # A fraction of the image is at most 1, and a width from corners that count from 1 can be one more.
 _LARGEST_FRACTION_IN_BOX = 2
 _FRACTIONS = "look like fractions of the image's size; multiply them by its width and height to get pixels"
 
 
-@dataclass
-class ObjectDraft:
+@dataclass(frozen=True, eq=False)
+class ObjectDraft(LabelledObject):
     place: str
-    box: Floats | None
-    points: Floats
-    weights: Floats
     names: Sequence[str] | None
-    score: float | None
-    specimen: Specimen
-
-    @property
-    def known_points(self) -> Floats:
-        return self.points[self.weights > 0]
 
 
 @dataclass
 class ImageDraft:
     """``size`` is None if the image cannot be read."""
 
-    image: Path | NDArray[Any]
+    image: StoredImage
     place: str
     size: tuple[int, int] | None = None
     objects: list[ObjectDraft] = field(default_factory=list)
@@ -65,12 +53,12 @@ class ImageDraft:
         if names is not None and (repeated := [name for name, n in Counter(names).items() if n > 1]):
             raise LabelError(f"the object has point {repeated[0]!r:.60} more than once")
         added = ObjectDraft(
-            place,
             None if box is None else checked_box(box),
             *checked_points(points, weights),
-            names,
             None if score is None else checked_score(score),
             specimen or Specimen(),
+            place,
+            names,
         )
         if added.box is None or added.box[2:].all():
             self.objects.append(added)

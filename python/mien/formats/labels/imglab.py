@@ -6,17 +6,17 @@ dlib wants whole pixels and orders points by name. So that nothing is lost, we w
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mien._base.folders import natural_order
 from mien._base.point_names import numbered_names
+from mien.formats.dataset import LabelledObject
 from mien.formats.labels.draft import Draft
-from mien.formats.labels.export import Export, ExportedObject, ignored_regions, spelled
+from mien.formats.labels.export import Export, exported_objects, ignored_regions, spelled
 from mien.formats.labels.image_draft import ImageDraft
-from mien.formats.labels.text import Numbers, parse_flag
+from mien.formats.labels.text import parse_flag, parse_number
 from mien.formats.labels.xml_tree import Element
 from mien.imaging.images import image_size
 
@@ -27,7 +27,6 @@ _NUMBERED_NAME = re.compile(r"[0-9]+:(.+)", re.DOTALL)
 _ESCAPES = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 )
-_NUMBERS = Numbers()
 
 
 def read(root: Element, draft: Draft) -> None:
@@ -39,7 +38,7 @@ def read(root: Element, draft: Draft) -> None:
             for box in element.all("box"):
                 with draft.problems.at(draft.place(box.line)):
                     _read_box(box, image, draft)
-            image.check_declared_size(*(_NUMBERS.parse(element.attributes.get(k, "")) for k in _SIZE_KEYS))
+            image.check_declared_size(*(parse_number(element.attributes.get(k, "")) for k in _SIZE_KEYS))
 
 
 def _read_box(element: Element, image: ImageDraft, draft: Draft) -> None:
@@ -63,8 +62,8 @@ def _read_box(element: Element, image: ImageDraft, draft: Draft) -> None:
 
 
 def _coordinates(element: Element, keys: Sequence[str]) -> list[float]:
-    stated = [_NUMBERS.parse(element.get(key)) for key in keys]
-    exact = [_NUMBERS.parse(word) for word in element.attributes.get("exact", "").split()]
+    stated = [parse_number(element.get(key)) for key in keys]
+    exact = [parse_number(word) for word in element.attributes.get("exact", "").split()]
     # If the two disagree, someone has edited the whole pixels since, and means it.
     return exact if len(exact) == len(keys) and _rounded(exact) == stated else stated
 
@@ -88,8 +87,8 @@ def write(export: Export) -> Iterator[str]:
         name = export.image_name(labelled)
         width, height = image_size(labelled.image)
         lines = [f'  <image file={_quoted(name)} width="{width}" height="{height}">']
-        for each, box in zip(export.objects(labelled), labelled.object_boxes(), strict=True):
-            lines += _box_lines(replace(each, box=box), quoted_names)
+        for each in exported_objects(labelled, labelled.object_boxes()):
+            lines += _box_lines(each, quoted_names)
         for box, is_crowd in ignored_regions(labelled):
             flags = 'ignore="1" iscrowd="1"' if is_crowd else 'ignore="1"'
             lines.append(f"    <box {_attributes(_BOX_KEYS, box)} {flags}/>")
@@ -108,7 +107,7 @@ def _names_in_dlib_order(export: Export) -> list[str]:
     return numbered
 
 
-def _box_lines(each: ExportedObject, quoted_names: list[str]) -> list[str]:
+def _box_lines(each: LabelledObject, quoted_names: list[str]) -> list[str]:
     score = "" if each.score is None else f' detection_score="{each.score}"'
     parts = [
         f"      <part name={name} {_attributes(_POINT_KEYS, point)}/>"
@@ -142,12 +141,9 @@ def _add_notices(export: Export) -> None:
             f"dlib does not decode XML escapes, so it will not find {1 + sum(1 for _ in escaped):,} image(s), "
             f"such as {example!r}: rename them"
         )
-    labelled_anywhere = np.zeros(len(export.point_names), bool)
-    for each in export.images:
-        if len(each.points):
-            labelled_anywhere |= (each.weights > 0).any(axis=0)
-    if has_objects and (absent := np.flatnonzero(~labelled_anywhere)).size:
+    labelled = {index for each in export.images for index in np.nonzero(each.weights)[1].tolist()}
+    if has_objects and (absent := [name for i, name in enumerate(export.point_names) if i not in labelled]):
         export.notices.append(
-            f"imglab XML cannot hold {absent.size:,} point(s) that no object has, "
-            f"such as {export.point_names[int(absent[0])]!r}: the later points move up"
+            f"imglab XML cannot hold {len(absent):,} point(s) that no object has, "
+            f"such as {absent[0]!r}: the later points move up"
         )

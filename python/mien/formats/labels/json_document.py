@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mien.formats.labels.problems import LabelError, Problems
-from mien.formats.labels.text import Numbers, read_text
+from mien.formats.labels.text import parse_number, read_text
 
 type Entry = dict[str, Any]
 
@@ -40,7 +40,7 @@ def id_of(entry: Entry, key: str) -> str:
 
 def numbers_of(entry: Entry, *keys: str) -> list[float]:
     """Return the numbers with these keys. One that is absent is NaN."""
-    return [Numbers().parse(str(entry.get(key))) for key in keys]
+    return [parse_number(str(entry.get(key))) for key in keys]
 
 
 def list_text(before: str, listed: Iterable[Entry]) -> Iterator[str]:

@@ -81,6 +81,10 @@ class Numbers:
         return self.parse(words[0]), self.parse(words[1])
 
 
+parse_number = Numbers().parse
+"""For the formats that never have decimal commas."""
+
+
 def parse_count(word: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", word):
         raise LabelError(f"expected a count, got {word!r:.60}")

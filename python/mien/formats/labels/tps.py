@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mien._base.point_names import numbered_names
 from mien.errors import DatasetError
-from mien.formats.dataset import Specimen
+from mien.formats.dataset import Doubles, Specimen
 from mien.formats.labels.checks import checked_points
 from mien.formats.labels.draft import Draft
 from mien.formats.labels.export import Export, decimals
@@ -83,9 +83,9 @@ def _read_record(record: list[_Field], numbers: Numbers, draft: Draft) -> None:
 
 def _read_fields(
     fields: list[_Field], numbers: Numbers, draft: Draft
-) -> tuple[dict[str, str], dict[str, list[NDArray[np.float64]]]]:
+) -> tuple[dict[str, str], dict[str, list[Doubles]]]:
     keys: dict[str, str] = {}
-    curves: dict[str, list[NDArray[np.float64]]] = {kind: [] for kind in _CURVE_KINDS}
+    curves: dict[str, list[Doubles]] = {kind: [] for kind in _CURVE_KINDS}
     kind = _CURVE_KINDS[0]
     for each in fields:
         if each.key == "POINTS":
@@ -104,7 +104,7 @@ def _read_fields(
     return keys, curves
 
 
-def _read_rows(block: _Field, numbers: Numbers, draft: Draft) -> NDArray[np.float64]:
+def _read_rows(block: _Field, numbers: Numbers, draft: Draft) -> Doubles:
     if parse_count(block.value) != len(block.rows):
         raise LabelError(f"{block.key}={block.value} is followed by {len(block.rows)} lines of coordinates")
     points = np.full((len(block.rows), 2), np.nan)
@@ -114,20 +114,20 @@ def _read_rows(block: _Field, numbers: Numbers, draft: Draft) -> NDArray[np.floa
     return points
 
 
-def _are_marks(points: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _are_marks(points: Doubles) -> NDArray[np.bool_]:
     """Say which points stand for missing ones: tpsDig's -1 -1, also if it was scaled, and the likes of -999."""
     is_whole, is_repeated = points == points.round(), points == points[:, ::-1]
     return np.asarray(((points < 0) & (is_whole | is_repeated)).any(axis=1))
 
 
-def _unlike_marks(points: NDArray[np.float64]) -> NDArray[np.float64]:
+def _unlike_marks(points: Doubles) -> Doubles:
     """Change the last decimal of any real point that would be read as a missing one."""
     while (marks := _are_marks(points := points.round(_DECIMALS))).any():
         points[marks] -= (points[marks] < 0) * [1, 2] / 10**_DECIMALS
     return points
 
 
-def _flip(points: NDArray[np.float64], height: int) -> NDArray[np.float64]:
+def _flip(points: Doubles, height: int) -> Doubles:
     return np.column_stack([points[:, 0], height - points[:, 1]])
 
 

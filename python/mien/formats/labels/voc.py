@@ -5,12 +5,11 @@ from pathlib import Path
 from mien.formats.labels.draft import Draft
 from mien.formats.labels.image_draft import ImageDraft
 from mien.formats.labels.problems import LabelError
-from mien.formats.labels.text import Numbers, parse_flag
+from mien.formats.labels.text import parse_flag, parse_number
 from mien.formats.labels.xml_tree import Element, parse_xml
 
 ROOT_TAG = "annotation"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_NUMBERS = Numbers()
 
 
 def read_files(files: list[Path], root: Path, draft: Draft) -> None:
@@ -30,7 +29,7 @@ def read_files(files: list[Path], root: Path, draft: Draft) -> None:
                     if draft.categories.accepts(element.text_of("name")):
                         _read_object(element, image, place)
             for size in annotation.all("size"):
-                image.check_declared_size(*(_NUMBERS.parse(size.text_of(key)) for key in ("width", "height")))
+                image.check_declared_size(*(parse_number(size.text_of(key)) for key in ("width", "height")))
 
 
 def _read_object(element: Element, image: ImageDraft, place: str) -> None:
@@ -38,7 +37,7 @@ def _read_object(element: Element, image: ImageDraft, place: str) -> None:
         raise LabelError(f"expected one <bndbox> in the <object>, got {len(boxes)}")
     if absent := [key for key in _CORNERS if len(boxes[0].all(key)) != 1 or not boxes[0].text_of(key)]:
         raise LabelError(f"<bndbox> needs one <{absent[0]}> with a number in it")
-    left, top, right, bottom = (_NUMBERS.parse(boxes[0].text_of(key)) for key in _CORNERS)
+    left, top, right, bottom = (parse_number(boxes[0].text_of(key)) for key in _CORNERS)
     box = (left - 1, top - 1, right - left + 1, bottom - top + 1)
     if parse_flag(element.text_of("difficult")):
         image.add_ignored(box)

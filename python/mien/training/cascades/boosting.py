@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
+from mien.formats.dataset import Doubles
 from mien.imaging.features import Features
 from mien.imaging.images import Pixels
 from mien.training.cascades.settings import ClassicSettings
 
-type Doubles = NDArray[np.float64]
+type Indices = NDArray[np.int32]
 
 # Screening rates features on this many samples, drawn by weight, with this many bins.
 _SCREEN_SAMPLES, _SCREEN_BINS = 384, 32
@@ -62,19 +63,13 @@ class BoostedStage:
 
 
 def train_stage(
-    features: Features,
-    training: Windows,
-    validation: Windows,
-    count: int | None,
-    settings: ClassicSettings,
-    random: np.random.Generator,
-    threads: int,
-    on_round: Callable[[int], None],
+    search: StumpSearch, validation: Windows, count: int | None, on_round: Callable[[int], None]
 ) -> BoostedStage:
     """Add stumps until the ``validation`` windows meet both rates, or until there are ``count``."""
-    windows = features._prepare(validation.stacked(), threads)
+    features, settings = search.features, search.settings
+    windows = features._prepare(validation.stacked(), search.threads)
     sums, stumps = np.zeros(len(validation.positives) + len(validation.negatives)), []
-    for stump in boost(features, training, settings, random, threads):
+    for stump in boost(search):
         stumps.append(stump)
         sums += stump.outputs(features._compiled.values(windows, np.array([stump.feature], np.int32), 1)[0])
         positives, negatives = np.split(sums, [len(validation.positives)])
@@ -112,16 +107,9 @@ def gentle_leaves(
     return np.bincount(reached, weights * targets, count) / (np.bincount(reached, weights, count) + prior)
 
 
-def boost(
-    features: Features,
-    training: Windows,
-    settings: ClassicSettings,
-    random: np.random.Generator,
-    threads: int,
-) -> Iterator[Stump]:
+def boost(search: StumpSearch) -> Iterator[Stump]:
     """Yield one round's stump after another."""
-    search = StumpSearch(features, training, settings, random, threads)
-    counts = [len(training.positives), len(training.negatives)]
+    settings, counts = search.settings, [len(each) for each in search.training]
     labels = np.repeat([1.0, -1.0], counts)
     weights = np.ones(len(labels))
     if settings.start_weights == "balanced":
@@ -144,37 +132,34 @@ def boost(
         yield Stump(feature, test, (float(np.float32(leaves[0])), float(np.float32(leaves[1]))))
 
 
+@dataclass
 class StumpSearch:
     """Finds the feature and test of least weighted loss, by rating ever fewer features ever more exactly."""
 
-    def __init__(
-        self,
-        features: Features,
-        training: Windows,
-        settings: ClassicSettings,
-        random: np.random.Generator,
-        threads: int,
-    ) -> None:
-        self._features, self._settings, self._random, self._threads = features, settings, random, threads
-        self._crops, self._positives = training.stacked(), len(training.positives)
-        self._windows = features._prepare(self._crops, threads)
-        self._gentle = settings.boosting == "gentle"
+    features: Features
+    training: Windows
+    settings: ClassicSettings
+    random: np.random.Generator
+    threads: int
+
+    def __post_init__(self) -> None:
+        self._crops, self._positives = self.training.stacked(), len(self.training.positives)
+        self._windows = self.features._prepare(self._crops, self.threads)
+        self._gentle = self.settings.boosting == "gentle"
         self._runners_up = np.empty(0, np.int32)
 
     def best(self, weights: Doubles) -> tuple[int, Any, NDArray[np.float32]]:
         """Return the feature, its test and its values."""
-        settings, is_lbp = self._settings, self._features.weights is None
-        chosen = np.arange(len(self._features), dtype=np.int32)
+        settings, is_lbp = self.settings, self.features.weights is None
+        chosen = np.arange(len(self.features), dtype=np.int32)
         if (share := max(settings.search_share, _LEAST_SEARCHED / len(chosen))) < 1:
-            chosen = chosen[self._random.random(len(chosen)) < share]
-        # 256 codes cannot be validation on a few samples, and LBP features are few anyway.
+            chosen = chosen[self.random.random(len(chosen)) < share]
+        # 256 codes cannot be rated on a few samples, and LBP features are few anyway.
         if settings.shortlist and len(self._crops) > _SCREEN_SAMPLES and not is_lbp:
             chosen = np.union1d(self._screen(chosen, weights), self._runners_up)
-        ranked = self._ranked(
-            chosen, self._windows, weights, self._positives, _BINS, max(settings.shortlist // 2, _FINALISTS)
-        )
-        self._runners_up = ranked
-        columns = self._features._compiled.values(self._windows, ranked[:_FINALISTS], self._threads)
+        losses = self._rate(chosen, self._windows, weights, self._positives, _BINS)
+        ranked = self._runners_up = _least(chosen, losses, max(settings.shortlist // 2, _FINALISTS))
+        columns = self.features._compiled.values(self._windows, ranked[:_FINALISTS], self.threads)
         signed = np.where(np.arange(len(weights)) < self._positives, weights, -weights)
         results = [
             (best_subset if is_lbp else best_threshold)(values, signed, self._gentle) for values in columns
@@ -184,28 +169,26 @@ class StumpSearch:
 
     def _screen(self, chosen: NDArray[np.int32], weights: Doubles) -> NDArray[np.int32]:
         """Return the shortlist, as rated on a systematic draw of the samples by their weight."""
-        marks = (np.arange(_SCREEN_SAMPLES) + self._random.random()) / _SCREEN_SAMPLES
+        marks = (np.arange(_SCREEN_SAMPLES) + self.random.random()) / _SCREEN_SAMPLES
         drawn, counts = np.unique(np.searchsorted(np.cumsum(weights)[:-1], marks), return_counts=True)
-        windows = self._features._prepare(self._crops[drawn], 1)
+        windows = self.features._prepare(self._crops[drawn], 1)
         positives = int((drawn < self._positives).sum())
-        return self._ranked(chosen, windows, counts, positives, _SCREEN_BINS, self._settings.shortlist)
+        losses = self._rate(chosen, windows, counts, positives, _SCREEN_BINS)
+        return _least(chosen, losses, self.settings.shortlist)
 
-    def _ranked(
-        self,
-        chosen: NDArray[np.int32],
-        windows: _engine.WindowSet,
-        weights: NDArray[Any],
-        positives: int,
-        bins: int,
-        keep: int,
-    ) -> NDArray[np.int32]:
-        """Return the best ``keep`` of the ``chosen`` features, best first."""
-        losses = self._features._compiled.rate(
-            windows, chosen, weights.astype(np.float32), positives, self._gentle, bins, self._threads
+    def _rate(
+        self, chosen: Indices, windows: _engine.WindowSet, weights: NDArray[Any], positives: int, bins: int
+    ) -> NDArray[Any]:
+        return self.features._compiled.rate(
+            windows, chosen, weights.astype(np.float32), positives, self._gentle, bins, self.threads
         )
-        last = min(keep, len(losses)) - 1
-        best = np.flatnonzero(losses <= np.partition(losses, last)[last])
-        return chosen[best[np.argsort(losses[best], kind="stable")[:keep]]]
+
+
+def _least(chosen: Indices, losses: NDArray[Any], keep: int) -> Indices:
+    """Return the best ``keep`` of the ``chosen`` features, best first."""
+    last = min(keep, len(losses)) - 1
+    best = np.flatnonzero(losses <= np.partition(losses, last)[last])
+    return chosen[best[np.argsort(losses[best], kind="stable")[:keep]]]
 
 
 def best_threshold(

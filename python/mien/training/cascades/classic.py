@@ -15,7 +15,7 @@ from mien.imaging.features import enumerate_features
 from mien.imaging.images import Pixels
 from mien.training.appearance import mean_picture
 from mien.training.cascades.base import CascadeTrainer
-from mien.training.cascades.boosting import BoostedStage, Windows, train_stage
+from mien.training.cascades.boosting import BoostedStage, StumpSearch, Windows, train_stage
 from mien.training.cascades.mining import Miner, Search
 from mien.training.cascades.positives import MOST_AVERAGED, Positives, choose_window
 from mien.training.cascades.scenes import Scene
@@ -130,9 +130,8 @@ class ClassicTrainer(CascadeTrainer[ClassicCascade]):
             self.run.report.advance("Choosing features", done, most)
 
         random = self.run.random(_BOOSTING, index)
-        stage = train_stage(
-            self.features, training, validation, count, settings, random, self.run.threads, on_round
-        )
+        search = StumpSearch(self.features, training, settings, random, self.run.threads)
+        stage = train_stage(search, validation, count, on_round)
         on_round(most)
         return stage
 

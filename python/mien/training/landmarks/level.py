@@ -14,7 +14,8 @@ from mien.landmarks.forests import Level
 from mien.landmarks.landmarker import Landmarker
 from mien.landmarks.leaf_codes import encode
 from mien.training.landmarks.samples import Samples, as_complex
-from mien.training.landmarks.settings import Settings
+from mien.training.landmarks.settings import LEVEL_STREAM, Settings
+from mien.training.run import Run
 
 # Trees are grown in batches. Each batch gets a new sketch of the residuals, and with focus another part of the shape.
 _BATCH, _FOCUSED_BATCH = 100, 16
@@ -39,16 +40,9 @@ _LEAST_SEARCHED_BLOCKS = 16
 class LevelGrower:
     """Grows one level. ``blank`` is a model without levels: it has the mean shape and the way of reading images."""
 
-    def __init__(
-        self,
-        index: int,
-        blank: Landmarker,
-        samples: Samples,
-        settings: Settings,
-        random: np.random.Generator,
-        threads: int,
-    ) -> None:
-        self.settings, self.random, self.threads, self.mean = settings, random, threads, blank.mean_shape
+    def __init__(self, index: int, blank: Landmarker, samples: Samples, settings: Settings, run: Run) -> None:
+        self.settings, self.mean = settings, blank.mean_shape
+        self.random, self.threads = run.random(LEVEL_STREAM, index), run.threads
         extent = np.ptp(self.mean, axis=0).max()
         self.size = extent if extent > _LEAST_EXTENT else _USUAL_SIZE
         self.spread, self.radius = (
@@ -58,7 +52,7 @@ class LevelGrower:
         self.anchors = _distances(self.places, self.mean).argmin(axis=1).astype(np.int32)
         self.offsets = self.places - self.mean[self.anchors]
         self.pixels, turns = samples.engine.read(
-            blank._model, samples.shapes, self.anchors, self.offsets, threads
+            blank._model, samples.shapes, self.anchors, self.offsets, run.threads
         )
         residuals = samples.targets - samples.shapes
         if settings.rotate_leaves:

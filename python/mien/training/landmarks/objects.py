@@ -1,6 +1,7 @@
 """Labelled objects as the trainer keeps them: a grey crop each, and nothing more of the photo."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,6 @@ class Objects:
     shapes: Floats  # (N, P, 2) in unit coordinates, 0 where missing
     weights: Floats  # (N, P)
     sizes: NDArray[np.float64]  # (N, 2): the unit square's width and height in the photo
-
-    @classmethod
-    def from_rows(cls, rows: list[tuple[Any, ...]]) -> Objects:
-        crops, *columns = zip(*rows, strict=True)
-        return cls(list(crops), *map(np.array, columns))
 
     def __len__(self) -> int:
         return len(self.crops)
@@ -84,9 +80,8 @@ def load_objects(data: Dataset, grey_formula: int, box_inset: float, run: Run) -
                 found.append((_engine.to_grey(crop, grey_formula), square, shape, weights, size))
         return found
 
-    return Objects.from_rows(
-        [row for found in run.load("Reading images", load, data.images) for row in found]
-    )
+    crops, *columns = zip(*chain.from_iterable(run.load("Reading images", load, data.images)), strict=True)
+    return Objects(list(crops), *map(np.array, columns))
 
 
 def _crop(

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 
 from mien.training.settings import setting
 
+# Each of these purposes has a random stream of its own.
+SPLIT_STREAM, STARTS_STREAM, SAMPLES_STREAM, LEVEL_STREAM = range(4)
+
 
 @dataclass(frozen=True)
 class Settings:

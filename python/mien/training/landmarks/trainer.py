@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mien._base.files import PathLike
+from mien._base.model import Card
 from mien.errors import DatasetError
 from mien.evaluation.point_errors import Normaliser, choose_normaliser, mean_error
 from mien.formats.dataset import Dataset
@@ -18,20 +19,19 @@ from mien.landmarks.leaf_codes import LEAF_BYTE_STEP, check_leaf_bytes
 from mien.training.landmarks.level import LevelGrower
 from mien.training.landmarks.objects import Objects, has_points, load_objects
 from mien.training.landmarks.samples import Samples, completed_shapes, draw_samples, samples_from_mean
-from mien.training.landmarks.settings import PRESETS, Settings
+from mien.training.landmarks.settings import PRESETS, SAMPLES_STREAM, SPLIT_STREAM, STARTS_STREAM, Settings
 from mien.training.landmarks.symmetry import mirror_partners
 from mien.training.progress import Callback
 from mien.training.run import Run, running
 from mien.training.settings import choose
-from mien.training.validation import Validation, split
+from mien.training.validation import Parts, Validation, split
 
 _WHAT_DLIB_HOLDS = {"equalise": False, "rotate_leaves": False, "fit_starts": 1, "leaf_bytes": 0}
+_OWN_ARITHMETIC = {"grey_formula": 0, "box_inset": 0, "clamps": 1}
 _STORED_STARTS = 15
 # By default each object gets as many starts as give this many samples, within these limits.
 _AUTOMATIC_SAMPLES, _OVERSAMPLING_LIMITS = 72_000, (6, 400)
 _OBJECTS_FOR_TRAINING_ERROR = 500
-# Each of these has a random stream of its own.
-_SPLIT, _STARTS, _SAMPLES, _LEVEL = range(4)
 
 
 def train_landmarker(
@@ -93,14 +93,10 @@ def train_landmarker(
     chosen = _settings_for(preset, export, settings)
     with running(seed, threads, progress, callback, checkpoint, resume) as run:
         dataset = read_dataset(data)
-        training, held_out = split(
-            dataset[[has_points(each) for each in dataset]],
-            validation if validation is not None or preset == "default" else 0,
-            run.random(_SPLIT),
-        )
-        _check_every_point_is_labelled(training)
-        trainer = _Trainer(training, held_out, chosen, export, dict(card or {}), run)
-        return trainer.train()
+        usable = dataset[[has_points(each) for each in dataset]]
+        validation = validation if validation is not None or preset == "default" else 0
+        parts = split(usable, validation, run.random(SPLIT_STREAM))
+        return _Trainer(parts, chosen, bool(export), dict(card or {}), run).train()
 
 
 def _settings_for(preset: str, export: str | None, changes: Mapping[str, Any]) -> Settings:
@@ -126,28 +122,15 @@ def _check_every_point_is_labelled(training: Dataset) -> None:
 
 
 class _Trainer:
-    def __init__(
-        self,
-        training: Dataset,
-        held_out: Dataset,
-        settings: Settings,
-        export: str | None,
-        card: dict[str, Any],
-        run: Run,
-    ) -> None:
+    def __init__(self, parts: Parts, settings: Settings, for_dlib: bool, card: Card, run: Run) -> None:
+        training, held_out = parts
+        _check_every_point_is_labelled(training)
         self.run = run
-        self.arrays: dict[str, Any] = (
-            dict(DLIB_ARITHMETIC)
-            if export
-            else {
-                "grey_formula": 0,
-                "box_inset": 0,
-                "clamps": 1,
-                "equalises": settings.equalise,
-                "rotates_leaves": settings.rotate_leaves,
-                "default_starts": settings.fit_starts,
-            }
-        )
+        self.arrays: dict[str, Any] = (DLIB_ARITHMETIC if for_dlib else _OWN_ARITHMETIC) | {
+            "equalises": settings.equalise,
+            "rotates_leaves": settings.rotate_leaves,
+            "default_starts": settings.fit_starts,
+        }
         reading = self.arrays["grey_formula"], self.arrays["box_inset"], run
         self.objects = load_objects(training, *reading)
         self.held_out = load_objects(held_out, *reading) if any(map(has_points, held_out)) else None
@@ -170,7 +153,7 @@ class _Trainer:
         self.card["training"] = {"seed": run.seed, **asdict(self.settings)}
         self.arrays["mean_shape"] = mean = self.objects.mean_shape()
         others = completed_shapes(self.objects)[
-            np.resize(run.random(_STARTS).permutation(len(self.objects)), _STORED_STARTS)
+            np.resize(run.random(STARTS_STREAM).permutation(len(self.objects)), _STORED_STARTS)
         ]
         # Whole other shapes lie so far off that they fail more often than a median can repair.
         self.arrays["other_starts"] = (mean + others) / 2
@@ -191,7 +174,7 @@ class _Trainer:
         saved = run.restore(
             {**self.card["training"], "box_inset": self.arrays["box_inset"]}, self.objects.arrays()
         )
-        samples = draw_samples(self.objects, settings, run.random(_SAMPLES))
+        samples = draw_samples(self.objects, settings, run.random(SAMPLES_STREAM))
         with run.checking():
             levels = read_levels(saved) if saved else []
             model = self.model(levels)
@@ -202,7 +185,7 @@ class _Trainer:
             def on_trees(done: int, before: int = index * settings.trees) -> None:
                 run.report.advance("Growing trees", before + done, settings.levels * settings.trees)
 
-            grower = LevelGrower(index, self.blank, samples, settings, run.random(_LEVEL, index), run.threads)
+            grower = LevelGrower(index, self.blank, samples, settings, run)
             levels.append(grower.grow(on_trees))
             del grower  # It holds the pixels and residuals of every sample.
             self.advance(samples, index, levels[-1])
