@@ -103,10 +103,10 @@ def detect(
     for folder in filter(None, (draw, crop)):
         check_can_fill(folder)
     pictures = Pictures(draw and draw.resolve(), crop and crop.resolve(), crop_size)
-    job = Job(finder, pictures, Path.cwd(), scan_every)
+    job = Job(finder, pictures, Path.cwd(), scan_every, scheduler, threads)
     read = chain((Path(name) for name in (detector, landmarker, ground_truth) if name), named_files(inputs))
     with reserved(output, read, overwrite) if output else nullcontext(lambda: None) as check_output:
-        succeeded = run(job, inputs, results, check_output, scheduler, threads)
+        succeeded = run(job, inputs, results, check_output)
     # This comes last, because a worker may have been killed in this very run.
     for folder in filter(None, (draw, crop)):
         remove_leftovers(folder)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mien._base.extras import MissingExtraError
+from mien.cli.detect_job import Job
 from mien.cli.ledger import Ledger, Task
 from mien.cli.messages import report, show_notices
-from mien.cli.pictures import Pictures
 from mien.cli.records import ResultsFile
 from mien.errors import DatasetError
 from mien.imaging.images import IMAGE_SUFFIXES
@@ -36,13 +36,11 @@ def named_files(
         yield from expand(each, IMAGE_SUFFIXES | VIDEO_SUFFIXES, on_error, on_skip)
 
 
-def list_inputs(
-    inputs: list[str], pictures: Pictures, output: ResultsFile | None, scheduler: str | None, ledger: Ledger
-) -> Listing:
+def list_inputs(inputs: list[str], job: Job, output: ResultsFile | None, ledger: Ledger) -> Listing:
     """Fill the ledger."""
     is_whole, has_videos, earlier_pictures, skipped_videos = True, False, 0, 0
     other_suffixes: Counter[str] = Counter()
-    objection = cache(partial(_objection_to_videos, pictures, output, scheduler))
+    objection = cache(partial(_objection_to_videos, job, output))
     real_folder = lru_cache(maxsize=1)(os.path.realpath)
     named_outright = set(map(Path, inputs))
 
@@ -53,7 +51,7 @@ def list_inputs(
 
     for path in named_files(inputs, fail, lambda other: other_suffixes.update([other.suffix.lower()])):
         real_path = Path(real_folder(path.parent), path.name)
-        if pictures and pictures.is_output(real_path):
+        if job.pictures and job.pictures.is_output(real_path):
             earlier_pictures += 1
         elif is_video(path) and objection():
             # One clip among the photos of a folder must not stand in their way.
@@ -102,12 +100,12 @@ def _about_other_files(suffixes: Counter[str]) -> str:
     return f"skipped {suffixes.total():,} file(s) in no known image or video format: {', '.join(kinds)}"
 
 
-def _objection_to_videos(pictures: Pictures, output: ResultsFile | None, scheduler: str | None) -> str | None:
+def _objection_to_videos(job: Job, output: ResultsFile | None) -> str | None:
     if output and not output.holds_frames:
         return f"a {output.path.suffix} file cannot hold the frames of a video; write to a .jsonl file"
-    if pictures.crop:
+    if job.pictures.crop:
         return "--crop is for photos; for a video, use mien.align_faces on the frames that you want"
-    if scheduler:
+    if job.scheduler:
         return "--scheduler is for photos; a video's frames are tracked in order, on this machine"
     try:
         require_pyav()

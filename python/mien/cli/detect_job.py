@@ -28,6 +28,8 @@ class Job:
     pictures: Pictures
     working_folder: Path
     scan_every: int
+    scheduler: str | None
+    threads: int | None
 
     def do_photo(self, task: Task, threads: int) -> Done:
         """A photo whose picture fails has both its record and an error."""
@@ -43,12 +45,12 @@ class Job:
             return task, [record, picture_error(task.path, error)]
         return task, [record]
 
-    def do_video(self, task: Task, threads: int | None) -> Generator[Record | Exception]:
+    def do_video(self, task: Task) -> Generator[Record | Exception]:
         """Yield a record for each frame that can be read, and then any error."""
-        tracker = FinderTracker(self.finder, self.scan_every, threads)
+        tracker = FinderTracker(self.finder, self.scan_every, self.threads)
         drawing = self.pictures.video(bool(self.finder.detector), task.stem, task.source)
         try:
-            with closing(read_frames(task.path, threads)) as frames, drawing as save:
+            with closing(read_frames(task.path, self.threads)) as frames, drawing as save:
                 for number in count():
                     try:
                         frame = next(frames)

@@ -19,18 +19,11 @@ from mien.video import is_video
 lazy from mien._base.cluster import stream_on_cluster
 
 
-def run(
-    job: Job,
-    inputs: list[str],
-    output: ResultsFile | None,
-    check_output: Callable[[], None],
-    scheduler: str | None,
-    threads: int | None,
-) -> bool:
+def run(job: Job, inputs: list[str], output: ResultsFile | None, check_output: Callable[[], None]) -> bool:
     """Return whether every input was done. ``check_output`` is called just before the output is written."""
     with open_ledger(output.path if output else None) as ledger:
         # Listing comes first: it gives the total, and no output of this run can be among the inputs.
-        listing = list_inputs(inputs, job.pictures, output, scheduler, ledger)
+        listing = list_inputs(inputs, job, output, ledger)
         if output and ledger.keep_results_of(job.digest()):
             show_notices(
                 [f"the unfinished run for {output.path} had other settings, so this one starts over"]
@@ -42,7 +35,7 @@ def run(
         if finished:
             show_notices([f"resuming: {finished:,} of {total:,} {noun} are done"])
         progress = Progress(total, finished, noun)
-        work = _Work(job, ledger if output else None, progress, scheduler, threads)
+        work = _Work(job, ledger if output else None, progress)
         try:
             left = _with_stems(ledger.unfinished(), job.pictures) if job.pictures else ledger.unfinished()
             for are_videos, tasks in groupby(left, lambda task: is_video(task.path)):
@@ -72,24 +65,22 @@ class _Work:
     ledger: Ledger | None
     """Without one, results go to stdout."""
     progress: Progress
-    scheduler: str | None
-    threads: int | None
 
     def do_photos(self, tasks: Iterable[Task]) -> None:
-        if self.scheduler is None:
-            results = stream_on_threads(self.job.do_photo, tasks, self.threads)
+        if self.job.scheduler is None:
+            results = stream_on_threads(self.job.do_photo, tasks, self.job.threads)
         else:
             # When a scheduler is lost, these log a traceback for each task. One error says it all.
             for library in ("distributed.client", "tornado.application", "asyncio"):
                 logging.getLogger(library).disabled = True
-            results = stream_on_cluster(self.job.do_photo, tasks, self.scheduler, self.threads or 1)
+            results = stream_on_cluster(self.job.do_photo, tasks, self.job.scheduler, self.job.threads or 1)
         with closing(results):
             for task, outcomes in results:
                 self._do(task, outcomes)
 
     def do_videos(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
-            with closing(self.job.do_video(task, self.threads)) as results:
+            with closing(self.job.do_video(task)) as results:
                 self._do(task, results)
 
     def _do(self, task: Task, results: Iterable[Record | Exception]) -> None:

@@ -67,6 +67,8 @@ def landmarks(
 ) -> None:
     """Fit each labelled object from its box, and report the error."""
 
+    if plots:
+        require_matplotlib()
     landmarker = Landmarker.load(model)
     dataset = read_dataset(source, image_folder=image_folder, category=category, pts_base=pts_base)
     made_from = Source("eval", (source.resolve(),), landmarker.to_bytes())
@@ -120,6 +122,8 @@ def detector(
     """Search labelled photos or classify labelled crops, and report the hits and mistakes."""
     counts = parse_counts(false_positives, "--false-positives")
 
+    if plots:
+        require_matplotlib()
     cascade = Detector.load(model)
     dataset = read_dataset(source, image_folder=image_folder, category=category, window=parse_window(window))
     made_from = Source("eval", (source.resolve(),), cascade.to_bytes())
@@ -155,7 +159,6 @@ def _plotting(
         saved = ", ".join(path.name for path in save_plots(report, folder, source.mark))
         say_aside(f"Wrote {saved} in {folder}")
 
-    require_matplotlib()
     read = list(inputs)
     with ExitStack() as stack:
         for path in (folder / name for name in names):

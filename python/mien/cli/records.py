@@ -67,12 +67,10 @@ class ResultsFile:
         if self.holds_frames:
             write_pieces(self.path, (f"{json_line(record, self._finder)}\n".encode() for record in records))
             return []
-        labels, landmarker = (
-            _AsLabels(records, has_boxes=bool(self._finder.detector)),
-            self._finder.landmarker,
-        )
+        labels = _AsLabels(records, has_boxes=bool(self._finder.detector))
         if self._coco:
             return self._coco.write(labels, self.path)
+        landmarker = self._finder.landmarker
         return write_labels(labels, landmarker.point_names if landmarker else (), self.path)
 
 

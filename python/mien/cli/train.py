@@ -51,6 +51,7 @@ def landmarks(
     **changes: Any,
 ) -> None:
     """Train a landmark model."""
+    Landmarker.check_suffix(output)
 
     is_share = validation is not None and validation.replace(".", "", 1).isdecimal()
 
@@ -63,7 +64,7 @@ def landmarks(
         return train_landmarker(read(source), preset=preset, validation=held_out, **run)
 
     options = {"seed": seed, "threads": threads, **given(changes)}
-    _train_and_save(partial(train, **options), Landmarker, output, inputs, resume, overwrite)
+    _train_and_save(partial(train, **options), output, inputs, resume, overwrite)
 
 
 @with_settings(cascade_settings.SoftSettings, cascade_settings.ClassicSettings)
@@ -85,6 +86,7 @@ def detector(
     **changes: Any,
 ) -> None:
     """Train a cascade."""
+    Detector.check_suffix(output)
 
     reading: dict[str, Any] = {"image_folder": image_folder, "category": category}
 
@@ -96,18 +98,12 @@ def detector(
 
     options = {"reading": reading, "preset": preset, "seed": seed, "threads": threads, **given(changes)}
     train = partial(train_detector, source, backgrounds, **options)
-    _train_and_save(train, Detector, output, inputs(), resume, overwrite)
+    _train_and_save(train, output, inputs(), resume, overwrite)
 
 
 def _train_and_save(
-    train: Callable[..., Model],
-    kind: type[Model],
-    output: Path,
-    inputs: Iterable[Path],
-    resume: bool,
-    overwrite: bool,
+    train: Callable[..., Model], output: Path, inputs: Iterable[Path], resume: bool, overwrite: bool
 ) -> None:
-    kind.check_suffix(output)
     checkpoint = output.with_name(output.name + ".checkpoint")
     export = _EXPORTS.get(output.suffix.lower())
     with reserved(output, inputs, overwrite) as check_output:

@@ -1,6 +1,7 @@
 """Reading OpenCV's cascades, in both of its layouts."""
 
 from collections.abc import Buffer, Callable, Iterable
+from itertools import batched
 from xml.etree.ElementTree import Element
 
 from mien._engine import LBP_SUBSET_WORDS, RECTS_PER_FEATURE, Container
@@ -110,8 +111,7 @@ def _new_layout(cascade: Element) -> ClassicCascade:
                 f"<internalNodes> holds {len(numbers)} numbers, expected {per_node} for each node"
             )
         nodes = []
-        for first in range(0, len(numbers), per_node):
-            left, right, feature, *test = numbers[first : first + per_node]
+        for left, right, feature, *test in batched(numbers, per_node, strict=True):
             words = test if is_haar else [_whole(word, 2**32) for word in test]
             nodes.append(Node(_whole(left), _whole(right), _whole(feature), words))
         return Tree(nodes, _numbers(_child(tree, "leafValues"), len(nodes) + 1))
@@ -142,12 +142,8 @@ def _old_layout(cascade: Element) -> ClassicCascade:
 
         def read_node(node: Element) -> Node:
             features.append(_haar_feature(_child(node, "feature")))
-            return Node(
-                read_child(node, "left"),
-                read_child(node, "right"),
-                len(features) - 1,
-                [_number(node, "threshold")],
-            )
+            left, right = read_child(node, "left"), read_child(node, "right")
+            return Node(left, right, len(features) - 1, [_number(node, "threshold")])
 
         nodes = _each("node", tree, read_node)
         if len(leaves) != len(nodes) + 1:

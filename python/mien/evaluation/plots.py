@@ -110,14 +110,10 @@ def _landmark_figures(report: LandmarkReport) -> Iterator[tuple[str, Figure]]:
     axes.set_xlim(0, right)
     axes.legend(loc="lower right")
     yield "cumulative_error", figure
+    shapes = np.stack([report.true, report.predicted], axis=1)
     tiles = [
-        _Tile(
-            report.image_indices[index],
-            report.boxes[index],
-            f"error {report.errors[index]:.3g}",
-            np.stack([report.true[index], report.predicted[index]]),
-        )
-        for index in np.argsort(-report.errors)[: min(_MOST_TILES, len(errors))]
+        _Tile(report.image_indices[n], report.boxes[n], f"error {report.errors[n]:.3g}", shapes[n])
+        for n in np.argsort(-report.errors)[: min(_MOST_TILES, len(errors))]
     ]
     yield "worst_fits", _sheet("Worst fits: labels in green, fitted points in red", tiles, report.data.images)
 

@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections import Counter
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,9 +95,7 @@ def _rows_of_one_line(record: _Record) -> list[_Row]:
             f"a count of {count} needs {count * _BOX_COLUMNS} numbers (x, y, width and height for each box), "
             f"got {len(words) - 1}"
         )
-    return [
-        _Row(record.line, words[start : start + _BOX_COLUMNS]) for start in range(1, len(words), _BOX_COLUMNS)
-    ]
+    return [_Row(record.line, list(box)) for box in batched(words[1:], _BOX_COLUMNS, strict=True)]
 
 
 def _rows(record: _Record, columns: int) -> list[_Row]:

@@ -14,6 +14,7 @@ from mien.formats.labels.text import read_bytes
 # The count is skipped: createsamples writes the number that was asked for, not the number that it made.
 _HEADER = struct.Struct("<4xi4x")
 _MOST_SAMPLES_COMPARED = 200
+_GIVE_WINDOW = "give it as --window WIDTHxHEIGHT or window=(width, height)"
 _LEAST_SIDE = 6
 _FAR_MORE_ALIKE = 0.8
 
@@ -38,7 +39,7 @@ def read(path: Path, draft: Draft) -> None:
     if draft.options.window is None and (likely := _likely_width(pixels, width)) != width:
         raise LabelError(
             f"does not store the shape of its samples, and they look like {likely}x{area // likely} rather than "
-            f"{width}x{height}; give it as --window WIDTHxHEIGHT or window=(width, height)"
+            f"{width}x{height}; {_GIVE_WINDOW}"
         )
     for index, crop in enumerate(pixels.reshape(-1, height, width)):
         draft.add_crop(crop, f"{path}: sample {index}")
@@ -66,10 +67,7 @@ def _shape(area: int, window: tuple[int, int] | None) -> tuple[int, int]:
     if window is None:
         side = math.isqrt(area)
         if side * side != area:
-            raise LabelError(
-                f"does not store the shape of its samples of {area:,} pixels; "
-                "give it as --window WIDTHxHEIGHT or window=(width, height)"
-            )
+            raise LabelError(f"does not store the shape of its samples of {area:,} pixels; {_GIVE_WINDOW}")
         return side, side
     if np.shape(window) != (2,) or np.asarray(window).dtype.kind not in "iu" or min(window) < 1:
         raise LabelError(f"window must be a width and a height in whole pixels, got {window!r:.60}")

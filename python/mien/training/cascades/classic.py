@@ -143,10 +143,5 @@ class ClassicTrainer(CascadeTrainer[ClassicCascade]):
         cascade = replace(
             self.cascade, features=features, stages=[*self.cascade.stages, Stage(stage.threshold, trees)]
         )
-        figures = {
-            "features": len(trees),
-            "detection_rate": stage.detection_rate,
-            "false_positive_rate": stage.false_positive_rate,
-            "false_positives_before": rate_before,
-        }
-        self.record_stage(cascade, figures, negatives=self.negatives)
+        figures = len(trees), stage.detection_rate, stage.false_positive_rate, rate_before
+        self.record_stage(cascade, dict(zip(self.FIGURES, figures, strict=True)), negatives=self.negatives)
