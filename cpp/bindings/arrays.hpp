@@ -32,6 +32,26 @@ inline ImageView image_view(const py::array& array) {
   return view;
 }
 
+/// From an array, or from a tuple of the arrays of luma, Cb and Cr.
+inline ImageView planar_or_packed_view(const py::object& image) {
+  const auto view_of = [](const py::handle& array) {
+    check_argument(py::isinstance<py::array>(array), "the engine takes arrays");
+    return image_view(py::reinterpret_borrow<py::array>(array));
+  };
+  if (!py::isinstance<py::tuple>(image)) return view_of(image);
+  const auto planes = image.cast<py::tuple>();
+  ImageView luma = view_of(planes[0]);
+  const ImageView blue = view_of(planes[1]), red = view_of(planes[2]);
+  for (const ImageView& chroma : {blue, red}) {
+    check_argument(chroma.width == ceil_div(luma.width, 2) && chroma.height == ceil_div(luma.height, 2) &&
+                       chroma.bytes_per_row == blue.bytes_per_row &&
+                       chroma.bytes_per_pixel == blue.bytes_per_pixel && !luma.bytes_per_channel,
+                   "Cb and Cr must have half the luma's size, and the same strides");
+  }
+  luma.chroma = {blue.pixels, red.pixels, blue.bytes_per_row, blue.bytes_per_pixel};
+  return luma;
+}
+
 inline std::vector<ImageView> image_views(const std::vector<py::array>& arrays) {
   std::vector<ImageView> views;
   for (const py::array& array : arrays) views.push_back(image_view(array));

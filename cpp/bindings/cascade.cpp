@@ -23,11 +23,11 @@ py::tuple to_arrays(const std::vector<Cluster>& clusters) {
 }
 
 template <class Model>
-py::tuple detect_boxes(const Model& model, const py::array& image, std::optional<double> min_size,
+py::tuple detect_boxes(const Model& model, const py::object& image, std::optional<double> min_size,
                        std::optional<double> max_size, std::optional<double> scale_factor,
                        std::optional<double> min_score, bool grouped, int threads,
                        std::vector<double> angles) {
-  const ImageView view = image_view(image);
+  const ImageView view = planar_or_packed_view(image);
   const DetectOptions options{min_size, max_size, scale_factor,     min_score,
                               grouped,  threads,  std::move(angles)};
   std::vector<float> boxes, scores, rolls;
@@ -92,15 +92,22 @@ void bind_cascade(py::module_& module) {
   module.attr("ZERO_PLANE") = kZeroPlane;
   module.attr("MOVE_OUTPUTS") = kMoveOutputs;
   module.attr("MAX_WINDOW_CELLS") = kMaxWindowCells;
-  module.attr("MAX_SOFT_STAGES") = SoftCascade::kMaxStages;
+  module.attr("MAX_SOFT_STAGES") = kMaxSoftStages;
+  module.attr("CHROMA_CHANNEL") = static_cast<int>(kChroma);
+  module.attr("CODE_STEP") = kCodeStep;
+  module.attr("MAX_CODE_BYTES") = kMaxCodeBytes;
   py::class_<Cascade>(module, "Cascade")
       .def(py::init<Container>(), py::call_guard<py::gil_scoped_release>())
+      .def_property_readonly("container", [](const Cascade& model) { return model.container; })
+      .def_property_readonly("reads_colour", [](const Cascade&) { return Cascade::reads_colour; })
       .def("detect", detect_boxes<Cascade>)
       .def("detect_as_opencv", detect_as_opencv)
       .def("scan_cost", scan_cost<Cascade>)
       .def("classify", classify_crops<Cascade>);
   py::class_<SoftCascade>(module, "SoftCascade")
       .def(py::init<Container>(), py::call_guard<py::gil_scoped_release>())
+      .def_property_readonly("container", [](const SoftCascade& model) { return model.container; })
+      .def_readonly("reads_colour", &SoftCascade::reads_colour)
       .def("detect", detect_boxes<SoftCascade>)
       .def("scan_cost", scan_cost<SoftCascade>)
       .def("classify", classify_crops<SoftCascade>);

@@ -44,8 +44,7 @@ py::array losses_of(const FeatureSet& features, const WindowSet& windows, const 
   return to_array(std::move(losses));
 }
 
-template <class Model>
-py::tuple mine_image(const Model& model, const py::array& image, const Dense<double>& objects,
+py::tuple mine_image(const Cascade& model, const py::array& image, const Dense<double>& objects,
                      const Dense<double>& ignored, double max_overlap, double scale_factor, size_t most,
                      uint64_t seed) {
   const MiningJob job{grey_views({image})[0],
@@ -67,7 +66,7 @@ void bind_cascade_training(py::module_& module) {
       .def(py::init(&make_features))
       .def("values", values_of)
       .def("rate", losses_of);
-  module.def("mine", mine_image<Cascade>).def("mine", mine_image<SoftCascade>);
+  module.def("mine", mine_image);
 }
 
 }  // namespace mien::python

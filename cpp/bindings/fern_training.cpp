@@ -1,5 +1,5 @@
 #include "arrays.hpp"
-#include "mien/cascade/soft/predict.hpp"
+#include "mien/training/fern_leaves.hpp"
 #include "mien/training/fern_search.hpp"
 
 namespace mien::python {
@@ -16,20 +16,6 @@ PatchSource rows_of(const PatchGeometry& geometry, const InPlace<uint8_t>& patch
   };
 }
 
-py::array cut_patches(const PatchGeometry& geometry, const py::array& image, const Dense<float>& poses) {
-  const GreyView view = grey_views({image})[0];
-  const Span<const Pose> rows = records<Pose>(poses);
-  py::array_t<uint8_t> patches(Shape{py::ssize_t(rows.size()), geometry.bytes()});
-  uint8_t* out = patches.mutable_data();
-  without_gil([&] {
-    float largest = 0;
-    for (const Pose& pose : rows) largest = std::max(largest, pose.size);
-    const Octaves octaves(view, largest / geometry.object_pixels);
-    for (size_t i = 0; i < rows.size(); ++i) geometry.cut(octaves, rows[i], out + i * geometry.bytes());
-  });
-  return patches;
-}
-
 py::array planes_of(const PatchGeometry& geometry, const InPlace<uint8_t>& patches,
                     const Dense<int64_t>& chosen) {
   const PatchSource source = rows_of(geometry, patches, chosen);
@@ -39,31 +25,43 @@ py::array planes_of(const PatchGeometry& geometry, const InPlace<uint8_t>& patch
   return planes;
 }
 
-py::array sums_of(const PatchGeometry& geometry, const InPlace<uint8_t>& patches,
-                  const Dense<int64_t>& chosen, const Dense<uint8_t>& tests, const Dense<uint8_t>& leaves,
-                  const Dense<float>& units, int threads) {
+py::object reached_of(const PatchGeometry& geometry, const InPlace<uint8_t>& patches,
+                      const Dense<int64_t>& chosen, const Dense<uint8_t>& tests, int threads) {
   const PatchSource source = rows_of(geometry, patches, chosen);
-  Ferns ferns{records<PlaneTest>(tests),
-              {leaves.data(), size_t(leaves.size())},
-              {units.data(), size_t(units.size())},
-              {}};
-  check_argument(units.size() == 1 || units.size() == kMoveOutputs,
-                 "ferns must have the outputs of a score or of a move");
-  check_shape(leaves, {py::ssize_t(ferns.size()), units.size(), kFernLeaves}, "leaves");
-  std::vector<float> sums(chosen.size() * ferns.outputs());
-  const PlaneSet planes = check_tests(ferns.tests, geometry.cells);
-  ferns.in_batch = geometry.place(ferns.tests);
-  without_gil([&] { run_ferns(geometry, planes, chosen.size(), source, {{ferns, sums.data()}}, threads); });
-  return to_array(std::move(sums), {chosen.size(), units.size()});
+  const Span<const PlaneTest> rows = records<PlaneTest>(tests);
+  // An odd number of cache lines keeps the rows from competing for one set of the cache.
+  const py::ssize_t row_bytes = (ceil_div<py::ssize_t>(chosen.size(), kMaxVectorBytes) | 1) * kMaxVectorBytes;
+  py::array_t<uint8_t> reached(Shape{py::ssize_t(rows.size() / kFernDepth), row_bytes});
+  uint8_t* out = reached.mutable_data();
+  without_gil([&] { reach_leaves(geometry, rows, chosen.size(), source, out, row_bytes, threads); });
+  return reached[py::make_tuple(py::ellipsis(), py::slice(0, chosen.size(), 1))];
 }
 
-py::tuple predict_last_stage(const SoftCascade& model, const InPlace<uint8_t>& patches,
-                             const Dense<int64_t>& chosen, int threads) {
-  const SoftStage& stage = model.stages.back();
-  const PatchSource source = rows_of(stage.geometry, patches, chosen);
-  Predictions predicted = without_gil([&] { return predict(stage, chosen.size(), source, threads); });
-  return py::make_tuple(to_array(std::move(predicted.scores)),
-                        to_array(std::move(predicted.moves), {chosen.size(), kMoveOutputs}));
+ReachedLeaves checked(const py::array_t<uint8_t>& reached, const InPlace<float>& leaves) {
+  check_argument(reached.ndim() == 2 && reached.shape(0) % 8 == 0 &&
+                     (reached.size() == 0 || (reached.strides(0) > 0 && reached.strides(1) == 1)),
+                 "expected rows of leaves for ferns in eights");
+  check_argument(leaves.ndim() == 3 && leaves.shape(2) % kCodeStep == 0 && leaves.shape(2) <= kMaxCodeBytes,
+                 "the leaves have an impossible length");
+  check_shape(leaves, {reached.shape(0), kFernLeaves, leaves.shape(2)}, "leaves");
+  return {reached.data(), size_t(reached.shape(0)), size_t(reached.shape(1)), size_t(reached.strides(0))};
+}
+
+py::array sums_of(const py::array_t<uint8_t>& reached, const InPlace<float>& leaves, int threads) {
+  const ReachedLeaves rows = checked(reached, leaves);
+  return to_array(without_gil([&] { return sum_leaves(rows, leaves.data(), leaves.shape(2), threads); }),
+                  {reached.shape(1), leaves.shape(2)});
+}
+
+void take_step(const py::array_t<uint8_t>& reached, const Dense<float>& gradients, InPlace<float> leaves,
+               InPlace<float> velocities, float rate, float momentum, float decay, int threads) {
+  const ReachedLeaves rows = checked(reached, leaves);
+  check_shape(gradients, {reached.shape(1), leaves.shape(2)}, "gradients");
+  check_shape(velocities, {reached.shape(0), kFernLeaves, leaves.shape(2)}, "velocities");
+  float *values = leaves.mutable_data(), *speeds = velocities.mutable_data();
+  without_gil([&] {
+    descend(rows, gradients.data(), leaves.shape(2), {rate, momentum, decay}, values, speeds, threads);
+  });
 }
 
 BitRows answers_of(const PatchGeometry& geometry, const InPlace<uint8_t>& patches,
@@ -87,29 +85,20 @@ py::tuple fern_of(const BitRows& answers, size_t first, size_t count, const Dens
                         to_array(std::move(choice.leaves)));
 }
 
-py::array moved_poses(const Dense<float>& poses, const Dense<float>& moves) {
-  const Span<const Pose> rows = records<Pose>(poses);
-  check_shape(moves, {py::ssize_t(rows.size()), kMoveOutputs}, "moves");
-  py::array_t<float> result(Shape{py::ssize_t(rows.size()), sizeof(Pose) / sizeof(float)});
-  Pose* out = reinterpret_cast<Pose*>(result.mutable_data());
-  for (size_t i = 0; i < rows.size(); ++i) out[i] = moved(rows[i], moves.data() + i * kMoveOutputs);
-  return result;
-}
-
 }  // namespace
 
 void bind_fern_training(py::module_& module) {
   py::class_<BitRows>(module, "Answers").def("choose_fern", fern_of);
   py::class_<PatchGeometry>(module, "PatchGeometry")
-      .def(py::init(
-          [](int columns, int rows, float pixels) { return PatchGeometry({columns, rows}, pixels); }))
+      .def(py::init([](int columns, int rows, float pixels, bool colour) {
+        return PatchGeometry({columns, rows}, pixels, colour);
+      }))
       .def_property_readonly("bytes", &PatchGeometry::bytes)
-      .def("cut", cut_patches)
       .def("planes", planes_of)
-      .def("sums", sums_of)
+      .def("reach", reached_of)
       .def("answers", answers_of);
-  module.def("predict_last_stage", predict_last_stage);
-  module.def("moved", moved_poses);
+  module.def("sum_leaves", sums_of);
+  module.def("descend", take_step);
 }
 
 }  // namespace mien::python

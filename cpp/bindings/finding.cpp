@@ -47,11 +47,11 @@ py::dict as_fields(const std::vector<FoundObject>& objects, int point_count) {
                   "confidences"_a = to_array(std::move(confidences)));
 }
 
-py::dict find(std::optional<CascadePointer> detector, const ShapeModel* landmarker, const py::array& image,
+py::dict find(std::optional<CascadePointer> detector, const ShapeModel* landmarker, const py::object& image,
               int threads, std::optional<double> min_size, std::optional<double> max_size,
               std::optional<double> scale_factor, std::optional<double> min_score, std::vector<double> angles,
               StyleName box_style) {
-  const ImageView view = image_view(image);
+  const ImageView view = planar_or_packed_view(image);
   FindOptions options;
   options.min_size = min_size, options.max_size = max_size;
   options.scale_factor = scale_factor, options.min_score = min_score;

@@ -1,3 +1,4 @@
+from enum import Enum
 from os import PathLike
 from typing import Any
 
@@ -5,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 type _Bytes = NDArray[np.uint8]
+type _Image = _Bytes | tuple[_Bytes, _Bytes, _Bytes]
 type _Ints = NDArray[np.int32]
 type _Floats = NDArray[np.float32]
 type _Doubles = NDArray[np.float64]
@@ -49,12 +51,19 @@ ZERO_PLANE: int
 MOVE_OUTPUTS: int
 MAX_WINDOW_CELLS: int
 MAX_SOFT_STAGES: int
+CHROMA_CHANNEL: int
+CODE_STEP: int
+MAX_CODE_BYTES: int
 
 class _AnyCascade:
     def __init__(self, container: Container, /) -> None: ...
+    @property
+    def container(self) -> Container: ...
+    @property
+    def reads_colour(self) -> bool: ...
     def detect(
         self,
-        image: _Bytes,
+        image: _Image,
         min_size: float | None,
         max_size: float | None,
         scale_factor: float | None,
@@ -99,7 +108,7 @@ class ShapeModel:
 def find_objects(
     detector: Cascade | SoftCascade | None,
     landmarker: ShapeModel | None,
-    image: _Bytes,
+    image: _Image,
     threads: int,
     /,
     *options: Any,
@@ -135,6 +144,9 @@ def restyle(boxes: _Doubles, source: tuple[float, ...], target: tuple[float, ...
 def is_imported(model: Container, /) -> bool: ...
 def resize(image: _Bytes, width: int, height: int, /) -> _Bytes: ...
 def to_grey(image: _Bytes, formula: int, /) -> _Bytes: ...
+def to_ycbcr(image: _Bytes, /) -> list[_Bytes]:
+    """The luma, and for a colour image Cb and Cr at half size."""
+
 def read_dlib(data: _Bytes, /) -> dict[str, NDArray[Any]]: ...
 
 SAMPLE_BLOCK: int
@@ -187,7 +199,7 @@ class WindowSet:
     def __init__(self, crops: _Bytes, tilted: bool, normalised: bool, threads: int, /) -> None: ...
 
 def mine(
-    cascade: Cascade | SoftCascade,
+    cascade: Cascade,
     image: _Bytes,
     objects: _Doubles,
     ignored: _Doubles,
@@ -206,17 +218,47 @@ class Answers:
     ) -> tuple[_Ints, _Bytes]: ...
 
 class PatchGeometry:
-    def __init__(self, columns: int, rows: int, object_pixels: float, /) -> None: ...
+    def __init__(self, columns: int, rows: int, object_pixels: float, colour: bool, /) -> None: ...
     @property
     def bytes(self) -> int: ...
-    def cut(self, image: _Bytes, poses: _Floats, /) -> _Bytes: ...
     def planes(self, patches: _Bytes, chosen: _Rows, /) -> _Bytes: ...
-    def sums(
-        self, patches: _Bytes, chosen: _Rows, tests: _Bytes, leaves: _Bytes, units: _Floats, threads: int, /
-    ) -> _Floats: ...
+    def reach(self, patches: _Bytes, chosen: _Rows, tests: _Bytes, threads: int, /) -> _Bytes: ...
     def answers(self, patches: _Bytes, chosen: _Rows, tests: _Bytes, threads: int, /) -> Answers: ...
 
-def predict_last_stage(
-    cascade: SoftCascade, patches: _Bytes, chosen: _Rows, threads: int, /
-) -> tuple[_Floats, _Floats]: ...
+def sum_leaves(reached: _Bytes, leaves: _Floats, threads: int, /) -> _Floats: ...
+def descend(
+    reached: _Bytes,
+    gradients: _Floats,
+    leaves: _Floats,
+    velocities: _Floats,
+    rate: float,
+    momentum: float,
+    decay: float,
+    threads: int,
+    /,
+) -> None: ...
+
+class SearchDepth(Enum):
+    WINDOWS = 0
+    CANDIDATES = 1
+    OBJECTS = 2
+
+class PhotoSet:
+    def __init__(self, window_width: int, window_height: int, /) -> None: ...
+    def add(self, planes: list[_Bytes], objects: _Floats, ignored: _Doubles, /) -> None: ...
+    def match(self, photos: _Ints, poses: _Floats, /) -> tuple[_Ints, _Floats, _Floats]: ...
+    def search(
+        self, cascade: Cascade | SoftCascade, photo: int, min_size: float, phase: float, depth: SearchDepth, /
+    ) -> tuple[_Floats, _Floats, int]: ...
+    def cut(
+        self,
+        geometry: PatchGeometry,
+        photos: _Ints,
+        poses: _Floats,
+        variations: _Floats,
+        patches: _Bytes,
+        threads: int,
+        /,
+    ) -> None: ...
+
 def moved(poses: _Floats, moves: _Floats, /) -> _Floats: ...

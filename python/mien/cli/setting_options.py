@@ -15,7 +15,7 @@ type Command = Callable[..., None]
 
 _PARSERS: dict[str, Callable[[str], Any]] = {"window": parse_window} | {
     name: partial(parse_counts, option=f"--{name.replace('_', '-')}")
-    for name in ("stage_features", "stage_ferns", "mirror_map")
+    for name in ("stage_features", "stage_ferns", "object_pixels", "mirror_map")
 }
 
 

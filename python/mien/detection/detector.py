@@ -86,7 +86,8 @@ class Detector(Model):
     def __init__(self, container: _engine.Container) -> None:
         self._kind = _CASCADES[kind_of(container)]
         self._cascade = self._kind.ENGINE(container)
-        super().__init__(container)
+        # The engine brings the arrays of an older release up to date.
+        super().__init__(self._cascade.container)
 
     @classmethod
     def load(cls, path: PathLike | None = None) -> Self:

@@ -5,7 +5,7 @@ of a patch's feature planes. docs/formats.md defines the planes.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -32,17 +32,24 @@ def dtype_of_tests(number: type) -> np.dtype[np.void]:
 
 
 TEST = dtype_of_tests(np.uint8)
-_STAGE_SHAPE = np.dtype(
-    [(name, np.int32) for name in ("columns", "rows", "classifier", "regressor", "iterations", "sides")]
-)
-_STAGE_NUMBERS = np.dtype(
+_LAYOUT = np.dtype(
     [
-        ("object_pixels", "f4"),
-        ("threshold", "f4"),
-        ("classifier", "f4", (1,)),
-        ("regressor", "f4", MOVE_OUTPUTS),
+        (name, np.int32)
+        for name in (
+            "columns",
+            "rows",
+            "ferns",
+            "code_bytes",
+            "views",
+            "backgrounds",
+            "iterations",
+            "settling",
+            "mirrors",
+        )
     ]
 )
+_VALUES = np.dtype([(name, np.float32) for name in ("object_pixels", "threshold", "score_unit")])
+_REJECTION_ROWS = 3
 
 
 def bytes_of_tests(tests: Tests) -> Bytes:
@@ -56,67 +63,52 @@ def cells_across(planes: NDArray[Any]) -> NDArray[Any]:
 
 
 @dataclass(frozen=True)
-class Ferns:
-    """N ferns whose leaves are added up."""
-
-    tests: Tests
-    """(N, FERN_DEPTH), of dtype `TEST`."""
-    leaves: Bytes
-    """(N, outputs, FERN_LEAVES), with `BYTE_BIAS` added."""
-    units: Floats
-    """(outputs,): what a leaf of 1 is worth."""
-
-    @classmethod
-    def empty(cls, units: Any) -> Self:
-        units = np.array(units, np.float32, ndmin=1)
-        return cls(np.empty((0, FERN_DEPTH), TEST), np.empty((0, len(units), FERN_LEAVES), np.uint8), units)
-
-    def __len__(self) -> int:
-        return len(self.tests)
-
-    def __getitem__(self, part: slice) -> Ferns:
-        return Ferns(self.tests[part], self.leaves[part], self.units)
-
-    def __add__(self, more: Ferns) -> Ferns:
-        return Ferns(
-            np.concatenate([self.tests, more.tests]), np.concatenate([self.leaves, more.leaves]), self.units
-        )
-
-
-@dataclass(frozen=True)
 class PatchGeometry:
     """The window of cells that a stage reads, and an object's size in it: the square root of its area, in pixels."""
 
     columns: int
     rows: int
     object_pixels: float
+    colour: bool = True
 
     @cached_property
     def engine(self) -> _engine.PatchGeometry:
-        return _engine.PatchGeometry(self.columns, self.rows, self.object_pixels)
+        return _engine.PatchGeometry(self.columns, self.rows, self.object_pixels, self.colour)
 
-    def sums(
-        self, ferns: Ferns, patches: Bytes, threads: int, rows: NDArray[np.intp] | None = None
-    ) -> Floats:
-        """Return the (N, outputs) sums of the ferns' leaves, for all patches or for some ``rows``."""
+    def reach(
+        self, tests: Tests, patches: Bytes, threads: int, rows: NDArray[np.intp] | None = None
+    ) -> Bytes:
+        """Return the (ferns, N) leaves that the patches reach: all of them, or some ``rows``."""
         chosen = np.arange(len(patches)) if rows is None else rows
-        return self.engine.sums(
-            patches, chosen, bytes_of_tests(ferns.tests), ferns.leaves, ferns.units, threads
-        )
+        return self.engine.reach(patches, chosen, bytes_of_tests(tests), threads)
 
 
 @dataclass(frozen=True)
 class SoftStage:
+    """docs/formats.md says how a stage's leaves become a score and a move."""
+
     geometry: PatchGeometry
-    classifier: Ferns
-    """Scores a patch."""
-    regressor: Ferns = field(default_factory=lambda: Ferns.empty(np.zeros(MOVE_OUTPUTS)))
-    """Moves it onto its object."""
+    tests: Tests
+    """(ferns, FERN_DEPTH), of dtype `TEST`."""
+    leaves: Bytes
+    """(ferns, FERN_LEAVES, bytes of a code), with `BYTE_BIAS` added."""
+    expansion: Floats
+    """(bytes of a code + 1, outputs). The scan has no outputs, because its leaves are scores."""
+    views: int
+    backgrounds: int
     threshold: float = -1e6
     """A candidate with a lower score is rejected."""
+    score_unit: float = 1.0
     iterations: int = 1
-    sides: int = 1
-    """2 if the ferns also run mirrored."""
+    settling: int = 0
+    """The first iterations, whose scores do not count."""
+    mirrors: bool = False
+
+    @classmethod
+    def scan(cls, geometry: PatchGeometry, score_unit: float) -> Self:
+        """Return a first stage without ferns."""
+        tests, leaves = np.empty((0, FERN_DEPTH), TEST), np.empty((0, FERN_LEAVES, 1), np.uint8)
+        return cls(geometry, tests, leaves, np.empty((2, 0), np.float32), 0, 0, score_unit=score_unit)
 
 
 @dataclass(frozen=True)
@@ -125,84 +117,78 @@ class SoftCascade:
     ENGINE: ClassVar = _engine.SoftCascade
 
     window: tuple[int, int]
-    stages: tuple[SoftStage, ...]
+    stages: tuple[SoftStage, ...] = ()
     """The first is the scan, which visits every window."""
-    rejections: tuple[int, ...] = ()
-    """The least sum of leaves that passes each check of the scan."""
+    rejections: NDArray[np.int16] | None = None
+    """The least sum of leaves that passes each check of the scan: a row each for small, large and turned objects."""
 
     def pack(self, card: Card, others: Mapping[str, Any]) -> _engine.Container:
         """Return a container that also holds the ``others``, such as the default ``min_score``."""
-        forests, shapes, numbers = [], [], []
-        for stage in self.stages:
-            geometry, classifier, regressor = stage.geometry, stage.classifier, stage.regressor
-            forests += [classifier, regressor]
-            shapes.append(
-                (
-                    geometry.columns,
-                    geometry.rows,
-                    len(classifier),
-                    len(regressor),
-                    stage.iterations,
-                    stage.sides,
-                )
+        layouts = [
+            (
+                each.geometry.columns,
+                each.geometry.rows,
+                *each.leaves.shape[::2],
+                each.views,
+                each.backgrounds,
+                each.iterations,
+                each.settling,
+                each.mirrors,
             )
-            numbers.append((geometry.object_pixels, stage.threshold, classifier.units, regressor.units))
+            for each in self.stages
+        ]
+        values = [(each.geometry.object_pixels, each.threshold, each.score_unit) for each in self.stages]
         arrays = {
             "window_width": self.window[0],
             "window_height": self.window[1],
-            "stage_shapes": np.array(shapes, _STAGE_SHAPE).view(np.int32),
-            "stage_numbers": np.array(numbers, _STAGE_NUMBERS).view(np.float32),
-            "tests": np.concatenate([bytes_of_tests(ferns.tests) for ferns in forests]),
-            "leaves": np.concatenate([ferns.leaves.ravel() for ferns in forests]),
-            "rejections": np.array(self.rejections, np.int16),
+            "stage_layouts": np.array(layouts, _LAYOUT).view(np.int32),
+            "stage_values": np.array(values, _VALUES).view(np.float32),
+            "tests": np.concatenate([bytes_of_tests(each.tests) for each in self.stages]),
+            "leaves": np.concatenate([each.leaves.ravel() for each in self.stages]),
+            "expansions": np.concatenate([each.expansion.ravel() for each in self.stages]),
+            "rejections": self.rejections,
         }
         return pack(self.KIND, card, {**others, **arrays})
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> Self:
         """Read the arrays of a model that the engine has accepted."""
-        tests, leaves = arrays["tests"].view(TEST).reshape(-1, FERN_DEPTH), arrays["leaves"]
+        rest = {
+            "tests": arrays["tests"].view(TEST),
+            "leaves": arrays["leaves"],
+            "expansions": arrays["expansions"],
+        }
 
-        def take(count: int, units: Floats) -> Ferns:
-            nonlocal tests, leaves
-            own_tests, tests = np.split(tests, [count])
-            own_leaves, leaves = np.split(leaves, [count * len(units) * FERN_LEAVES])
-            return Ferns(own_tests, own_leaves.reshape(count, len(units), FERN_LEAVES), units)
+        def take(name: str, *shape: int) -> NDArray[Any]:
+            own, rest[name] = np.split(rest[name], [np.prod(shape)])
+            return own.reshape(shape)
 
         stages = []
-        shapes, all_numbers = (
-            arrays["stage_shapes"].view(_STAGE_SHAPE),
-            arrays["stage_numbers"].view(_STAGE_NUMBERS),
+        layouts, values = (
+            arrays["stage_layouts"].view(_LAYOUT).tolist(),
+            arrays["stage_values"].view(_VALUES).tolist(),
         )
-        for shape, numbers in zip(shapes, all_numbers, strict=True):
-            geometry = PatchGeometry(
-                int(shape["columns"]), int(shape["rows"]), float(numbers["object_pixels"])
+        for layout, (pixels, threshold, unit) in zip(layouts, values, strict=True):
+            columns, rows, ferns, code_bytes, views, backgrounds, iterations, settling, mirrors = layout
+            stages.append(
+                SoftStage(
+                    PatchGeometry(columns, rows, pixels),
+                    take("tests", ferns, FERN_DEPTH),
+                    take("leaves", ferns, FERN_LEAVES, code_bytes),
+                    take("expansions", code_bytes + 1, (1 + MOVE_OUTPUTS) * views + backgrounds),
+                    *(views, backgrounds, threshold, unit, iterations, settling, bool(mirrors)),
+                )
             )
-            classifier, regressor = (
-                take(int(shape[role]), numbers[role]) for role in ("classifier", "regressor")
-            )
-            threshold, iterations, sides = (
-                float(numbers["threshold"]),
-                int(shape["iterations"]),
-                int(shape["sides"]),
-            )
-            stages.append(SoftStage(geometry, classifier, regressor, threshold, iterations, sides))
         window = int(arrays["window_width"][0]), int(arrays["window_height"][0])
-        return cls(window, tuple(stages), tuple(arrays["rejections"].tolist()))
-
-    def predict_last_stage(self, patches: Bytes, threads: int, step: int = 1) -> tuple[Floats, Floats]:
-        """Return the last stage's scores and moves, for one patch in each ``step``."""
-        engine = self.ENGINE(self.pack({}, {"scale_factor": 2.0, "min_score": 0.0}))
-        return _engine.predict_last_stage(engine, patches, np.arange(0, len(patches), step), threads)
+        return cls(window, tuple(stages), arrays["rejections"].reshape(_REJECTION_ROWS, -1))
 
     def describe(self) -> dict[str, str]:
         return {
             "stages": f"{len(self.stages)}, of a soft cascade",
             "cells": " ".join(f"{stage.geometry.columns}x{stage.geometry.rows}" for stage in self.stages),
-            "scoring ferns": " ".join(str(len(stage.classifier)) for stage in self.stages),
-            "moving ferns": " ".join(str(len(stage.regressor)) for stage in self.stages),
+            "ferns": " ".join(str(len(stage.tests)) for stage in self.stages),
+            "views": " ".join(str(max(stage.views, 1)) for stage in self.stages),
             "looks": " ".join(str(stage.iterations) for stage in self.stages),
-            "sides": " ".join(str(stage.sides) for stage in self.stages),
         }
 
     def first_features(self, count: int) -> list[Feature]:
@@ -217,7 +203,7 @@ class SoftCascade:
             return left, top, side, side
 
         features = []
-        for test in scan.classifier.tests.ravel()[:count]:
+        for test in scan.tests.ravel()[:count]:
             if rects := [
                 square(cell) for cell in (test["first"], test["second"]) if cell["plane"] != ZERO_PLANE
             ]:

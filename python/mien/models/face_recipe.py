@@ -1,8 +1,11 @@
-"""Train the bundled face detector: python -m mien.models.face_recipe SCENES OUT.mien [--portraits P] [--backgrounds B]
+"""Train the bundled face detector.
 
-SCENES labels photos in which every face is boxed or ignored: a COCO file, or wider_face_train_bbx_gt.txt with the
-WIDER FACE downloads unpacked side by side. PORTRAITS adds faces whose surroundings are not searched for negatives.
-BACKGROUNDS is a folder of photos without faces.
+    python -m mien.models.face_recipe WIDER OUT.mien [--masked M] [--portraits P] [--backgrounds B]
+
+WIDER labels WIDER FACE's training photos: a COCO file, whose five points tell each face's roll, or
+wider_face_train_bbx_gt.txt with the downloads unpacked side by side. M labels MAFA's photos of masked faces, in any
+format; faces in their backgrounds may lack a box. P labels portraits, such as FairFace's. B is a folder or a list of
+photos without faces.
 """
 
 import argparse
@@ -11,96 +14,106 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 import mien
 from mien._base.model import kind_of, pack
-from mien._base.workers import map_on_threads
 from mien.evaluation.detection import without_objects
 from mien.formats.labels import read_backgrounds
-from mien.imaging.images import as_pixels
 
 CARD = {
     "name": "face",
     "box_style": "wider",
     "data": "Photos of WIDER FACE (Yang, Luo, Loy and Tang 2016), with boxes by its authors and five model-labelled "
-    "points; web faces (Sun, Wang and Tang 2013; Zhang, Luo, Loy and Tang 2014), with five points by their authors and "
-    "model-labelled boxes; and photos without people from PASCAL VOC 2007 (Everingham et al.)",
-    "terms": "Research only: WIDER FACE is CC BY-NC-ND 4.0, the web faces state no terms, and VOC's photos are under "
-    "Flickr's",
+    "points; photos of masked faces from MAFA (Ge, Li, Ye and Luo 2017); portraits from FairFace (Karkkainen and Joo "
+    "2021), with model-labelled boxes and points; and photos without people from PASCAL VOC 2007 (Everingham et al.)",
+    "terms": "Research only: WIDER FACE is CC BY-NC-ND 4.0, MAFA states no terms, FairFace is CC BY 4.0, and VOC's "
+    "photos are under Flickr's",
     "recipe": "mien.models.face_recipe",
 }
 SETTINGS: dict[str, Any] = {
     "window": (24, 30),
     "mirror": True,
-    "roll": 12.0,
-    "scan_misses": 0.07,
-    "pass_share": 0.1,
-    "stage_ferns": (1024, 12288),
-    "move_ferns": 768,
+    "roll": 14.0,
+    "any_roll_from": 64.0,
+    "grey_share": 0.2,
+    "covered_share": 0.09,
+    "scale_factor": 1.32,
+    "object_pixels": (16, 18, 32),
+    "context": 0.55,
+    "scan_ferns": 192,
+    "scan_misses": 0.25,
+    "stage_ferns": (384, 1344),
+    "move_ferns": 128,
+    "views": 32,
     "looks": 4,
-    "positives": 600_000,
-    "negatives": 400_000,
-    "mining_effort": 4000.0,
-    "search_tests": 4096,
-    "search_samples": 100_000,
+    "positives": 1_000_000,
+    "negatives": 2_700_000,
+    "passes": 4.0,
+    "mining_effort": 20_000.0,
+    "search_tests": 2048,
+    "search_samples": 32_768,
+    "megapixels": 4500.0,
 }
-HELD_OUT_SHARE = 0.15
-PHOTOS_PER_FALSE_POSITIVE = 20
-# The download's photos shrink until their middling face is this wide. Faces that end up too narrow are ignored.
-_USUAL_WIDTH, _LEAST_WIDTH = 48, 20
+PHOTOS_PER_FALSE_POSITIVE = 10
+# One in so many of the masked photos, and of the backgrounds, is held out.
+_MASKED_STEP, _BACKGROUND_STEP = 5, 10
+# More portraits than this would outweigh the harder faces.
+_MOST_PORTRAITS = 4000
 
 
 class Split(NamedTuple):
-    scenes: mien.Dataset
+    training: mien.Dataset
     backgrounds: list[Any]
     held_out: mien.Dataset
+    """WIDER's photos of some kinds of event, which training sees nothing of."""
+    held_out_masked: mien.Dataset
+    held_out_backgrounds: list[Any]
 
 
-def split(scenes: Path, backgrounds: Path | None) -> Split:
-    """Keep some of the scenes and of the backgrounds out of training."""
-    random = np.random.default_rng(0)
-    data = mien.read_dataset(scenes)
-    data = replace(
-        data, images=tuple(map_on_threads(_shrunk, data[random.permutation(len(data))].images, None))
-    )
-    listed = read_backgrounds(backgrounds) if backgrounds else []
-    others = [listed[index] for index in random.permutation(len(listed))]
-    held, held_others = (round(HELD_OUT_SHARE * len(each)) for each in (data, others))
-    held_out = replace(data, images=(*data[:held], *map(without_objects, others[:held_others])))
-    return Split(data[held:], others[held_others:], held_out)
+def is_held_out(photo: mien.LabelledImage) -> bool:
+    """A file's name starts with the number of its kind of event. Every third kind from the sixth is held out."""
+    event = int(Path(str(photo.image)).name.partition("_")[0])
+    return event >= 6 and event % 3 == 0
 
 
-def _shrunk(photo: mien.LabelledImage, _threads: int) -> mien.LabelledImage:
-    boxes = photo.object_boxes()
-    scale = min(1.0, _USUAL_WIDTH / float(np.median(boxes[:, 2]))) if len(boxes) else 1.0
-    picture = Image.fromarray(as_pixels(photo.image)).convert("L")
-    size = [max(round(side * scale), 1) for side in picture.size]
-    usable = boxes[:, 2] * scale >= _LEAST_WIDTH
-    return mien.LabelledImage(
-        np.asarray(picture.resize((size[0], size[1]), Image.Resampling.BILINEAR)),
-        boxes[usable] * scale,
-        np.asarray((photo.points[usable] + 0.5) * scale - 0.5, np.float32),
-        photo.weights[usable],
-        np.vstack([photo.ignored, boxes[~usable]]) * scale,
+def split(wider: Path, masked: Path | None, portraits: Path | None, backgrounds: Path | None) -> Split:
+    scenes = mien.read_dataset(wider)
+    covered = mien.read_dataset(masked, category="*").images if masked else ()
+    others = read_backgrounds(backgrounds) if backgrounds else []
+    training = [each for each in scenes if not is_held_out(each)]
+    training += [_without_negatives(each) for number, each in enumerate(covered) if number % _MASKED_STEP]
+    training += mien.read_dataset(portraits).images[:_MOST_PORTRAITS] if portraits else ()
+    return Split(
+        replace(scenes, images=tuple(_with_points(each, len(scenes.point_names)) for each in training)),
+        [each for number, each in enumerate(others) if number % _BACKGROUND_STEP],
+        replace(scenes, images=tuple(filter(is_held_out, scenes))),
+        mien.Dataset(covered[::_MASKED_STEP], ()),
+        others[::_BACKGROUND_STEP],
     )
 
 
-def train(data: Split, portraits: Path | None, **changes: Any) -> mien.Detector:
-    faces = data.scenes
-    if portraits:
-        faces = _joined(faces, mien.read_dataset(portraits))
+def _without_negatives(photo: mien.LabelledImage) -> mien.LabelledImage:
+    everywhere = np.array([[-1e6, -1e6, 2e6, 2e6]], np.float32)
+    return mien.LabelledImage(photo.image, photo.boxes, photo.points, photo.weights, everywhere)
+
+
+def _with_points(photo: mien.LabelledImage, count: int) -> mien.LabelledImage:
+    """Points only tell each face's roll, so a set that has others than WIDER's can do without."""
+    if photo.points.shape[1] == count:
+        return photo
+    points = np.full((len(photo.points), count, 2), np.nan, np.float32)
+    return replace(photo, points=points, weights=np.zeros(points.shape[:2], np.float32))
+
+
+def train(data: Split, **changes: Any) -> mien.Detector:
     detector = mien.train_detector(
-        faces,
-        [*data.scenes, *data.backgrounds],
-        mine_labelled=False,
-        validation=0,
-        card=CARD,
-        **{**SETTINGS, **changes},
+        data.training, data.backgrounds, validation=0, card=CARD, **{**SETTINGS, **changes}
     )
     detector = with_box_style(detector)
-    report = mien.evaluate_detector(detector, data.held_out)
-    threshold = report.threshold_at(len(data.held_out) // PHOTOS_PER_FALSE_POSITIVE)
+    unseen = replace(data.held_out, images=(*data.held_out, *map(without_objects, data.held_out_backgrounds)))
+    threshold = mien.evaluate_detector(detector, unseen).threshold_at(
+        len(unseen) // PHOTOS_PER_FALSE_POSITIVE
+    )
     return detector.with_min_score(round(threshold, 1)) if np.isfinite(threshold) else detector
 
 
@@ -110,26 +123,17 @@ def with_box_style(detector: mien.Detector) -> mien.Detector:
     return mien.Detector(pack(kind_of(detector._container), detector.card, arrays))
 
 
-def _joined(first: mien.Dataset, second: mien.Dataset) -> mien.Dataset:
-    """Points only tell each face's roll, so a set that has others than the first can do without."""
-    if first.point_names == second.point_names:
-        return replace(first, images=(*first, *second))
-    bare = [
-        replace(each, points=each.points[:, :0], weights=each.weights[:, :0]) for each in (*first, *second)
-    ]
-    return mien.Dataset(tuple(bare), ())
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenes", type=Path)
+    parser.add_argument("wider", type=Path)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--masked", type=Path)
     parser.add_argument("--portraits", type=Path)
     parser.add_argument("--backgrounds", type=Path)
     arguments = parser.parse_args()
     checkpoint = arguments.output.with_name(arguments.output.name + ".checkpoint")
-    data = split(arguments.scenes, arguments.backgrounds)
-    train(data, arguments.portraits, progress=True, checkpoint=checkpoint, resume=True).save(arguments.output)
+    data = split(arguments.wider, arguments.masked, arguments.portraits, arguments.backgrounds)
+    train(data, progress=True, checkpoint=checkpoint, resume=True).save(arguments.output)
     checkpoint.unlink()
 
 

@@ -4,28 +4,19 @@
 #include "mien/cascade/classic/clusters.hpp"
 #include "mien/cascade/soft/classify.hpp"
 #include "mien/cascade/soft/refine.hpp"
+#include "mien/image/turn.hpp"
 
 namespace mien {
 
 inline constexpr size_t kMaxAngles = 360;
 
-/// The box around the ellipse that fits `box`, once that is turned.
-inline Box turned_box(const Box& box, double degrees) {
-  if (degrees == 0) return box;
-  const double cosine = std::cos(degrees / kDegreesPerRadian), sine = std::sin(degrees / kDegreesPerRadian);
-  const double width = std::hypot(box.width * cosine, box.height * sine),
-               height = std::hypot(box.width * sine, box.height * cosine);
-  return {box.x + (box.width - width) / 2, box.y + (box.height - height) / 2, width, height};
-}
-
 template <class Model>
 std::vector<Detection> detect_turned(const Model& model, const ImageView& image, double degrees,
                                      const DetectOptions& options, ScanCost& cost) {
   if (degrees == 0) return detect_upright(model, image, options, cost);
-  const TurnedImage turned(AsGrey(image, GreyFormula::luma, options.threads).view(),
-                           degrees / kDegreesPerRadian);
+  const TurnedImage turned(image, model.reads_colour, degrees / kDegreesPerRadian);
   std::vector<Detection> found;
-  for (const auto& [box, score, angle] : detect_upright(model, turned.canvas.view(), options, cost)) {
+  for (const auto& [box, score, angle] : detect_upright(model, turned.view, options, cost)) {
     const float u = static_cast<float>(box.x + box.width / 2), v = static_cast<float>(box.y + box.height / 2);
     const double x = turned.placement.x_of(u, v), y = turned.placement.y_of(u, v);
     if (x < 0 || y < 0 || x > image.width || y > image.height) continue;
@@ -52,7 +43,8 @@ std::vector<Detection> detect(const Model& model, const ImageView& image, const 
   for (double degrees : options.angles) {
     for (const auto& [box, score, angle] :
          detect_turned(model, image, std::remainder(degrees, 360), options, work)) {
-      if (score >= min_score) found.push_back({turned_box(box, degrees), score, angle});
+      if (score >= min_score)
+        found.push_back({turned_box(box, model.turns_boxes ? angle : degrees), score, angle});
     }
   }
   if (cost) *cost += work;

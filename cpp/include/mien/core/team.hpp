@@ -8,7 +8,7 @@
 
 namespace mien {
 
-/// Threads that stay awake between loops, for training, where a loop can be shorter than a thread's start.
+/// Threads that stay awake between loops, for work whose loops can be shorter than a thread's start.
 /// The leader takes tasks too and only waits for those under way, so a busy machine cannot stall it for long.
 class Team {
  public:
@@ -16,6 +16,8 @@ class Team {
   template <class Lead>
   static void gather(int threads, const Lead& lead) {
     Team team;
+    team.size_ = std::max(threads, 1);
+    if (threads <= 1) return void(lead(team));
     const std::thread::id leader = std::this_thread::get_id();
     share_tasks(threads, threads, [&](TaskQueue&) {
       if (std::this_thread::get_id() != leader) return team.help();
@@ -32,6 +34,14 @@ class Team {
     while (unfinished_.load(std::memory_order_acquire) > 0) {
       if (!run_one()) std::this_thread::yield();
     }
+  }
+
+  /// As share_tasks, on this team's threads.
+  template <class Work>
+  void share(size_t count, const Work& work) {
+    SharedWork shared(count);
+    for_each(std::min<size_t>(count, size_), [&](size_t) { shared.join_in(work); });
+    shared.rethrow_failure();
   }
 
  private:
@@ -63,6 +73,7 @@ class Team {
     }
   }
 
+  int size_ = 1;
   const std::function<void(size_t)>* task_ = nullptr;
   std::atomic<int64_t> unclaimed_{0}, unfinished_{0};
   std::atomic<bool> dismissed_{false};

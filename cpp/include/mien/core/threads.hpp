@@ -26,22 +26,39 @@ class TaskQueue {
   std::atomic<size_t> next_{0};
 };
 
+/// A queue that several threads work on. The first exception cancels the tasks that are left.
+class SharedWork {
+ public:
+  explicit SharedWork(size_t count) : queue_(count) {}
+
+  template <class Work>
+  void join_in(const Work& work) noexcept {
+    try {
+      work(queue_);
+    } catch (...) {
+      queue_.cancel();
+      const std::lock_guard<std::mutex> lock(failure_lock_);
+      if (!failure_) failure_ = std::current_exception();
+    }
+  }
+
+  /// Call this once every thread has returned from `join_in`.
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  TaskQueue queue_;
+  std::exception_ptr failure_;
+  std::mutex failure_lock_;
+};
+
 /// Calls `work(queue)` on up to `threads` threads, this one included, and rethrows the first exception.
 /// Threads last for one call: there is no pool to break in a forked process or to share between callers.
 template <class Work>
 void share_tasks(size_t count, int threads, const Work& work) {
-  TaskQueue queue(count);
-  std::exception_ptr failure;
-  std::mutex failure_lock;
-  const auto guarded = [&] {
-    try {
-      work(queue);
-    } catch (...) {
-      queue.cancel();
-      const std::lock_guard<std::mutex> lock(failure_lock);
-      if (!failure) failure = std::current_exception();
-    }
-  };
+  SharedWork shared(count);
+  const auto guarded = [&] { shared.join_in(work); };
   std::vector<std::thread> helpers;
   const size_t wanted = std::min<size_t>(count, std::max(threads, 1));
   helpers.reserve(wanted);
@@ -52,7 +69,7 @@ void share_tasks(size_t count, int threads, const Work& work) {
   }
   guarded();
   for (std::thread& helper : helpers) helper.join();
-  if (failure) std::rethrow_exception(failure);
+  shared.rethrow_failure();
 }
 
 template <class Task>

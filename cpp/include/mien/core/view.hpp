@@ -33,6 +33,12 @@ struct GreyView {
   GreyView crop(Rect part) const { return {row(part.y) + part.x, part.width, part.height, bytes_per_row}; }
 };
 
+/// Cb and Cr as JPEG defines them, with a sample for each 2x2 pixels of the image.
+struct ChromaView {
+  const uint8_t *blue = nullptr, *red = nullptr;
+  ptrdiff_t bytes_per_row = 0, bytes_per_sample = 1;
+};
+
 /// Grey or colour pixels with any strides. For BGR, point `pixels` at red and set `bytes_per_channel` to -1.
 struct ImageView {
   const uint8_t* pixels = nullptr;
@@ -40,6 +46,7 @@ struct ImageView {
   ptrdiff_t bytes_per_row = 0;
   ptrdiff_t bytes_per_pixel = 1;
   ptrdiff_t bytes_per_channel = 0;  ///< From red to green to blue; 0 for grey.
+  ChromaView chroma;                ///< If it is given, the grey pixels are the luma of a colour image.
 
   ImageView() = default;
   ImageView(GreyView grey)
@@ -49,6 +56,13 @@ struct ImageView {
     ImageView view(GreyView{pixels, width, height, bytes_per_row});
     view.bytes_per_pixel = 3;
     view.bytes_per_channel = 1;
+    return view;
+  }
+
+  /// For the planes that a JPEG or video decoder holds.
+  static ImageView ycbcr(GreyView luma, ChromaView chroma) {
+    ImageView view(luma);
+    view.chroma = chroma;
     return view;
   }
 

@@ -13,8 +13,9 @@ enum class GreyFormula {
 
 /// grey = (red R + green G + blue B + rounding) >> 15
 struct GreyWeights {
-  int16_t red, green, blue, rounding;
+  int32_t red, green, blue, rounding;
 
+  constexpr GreyWeights(int r, int g, int b, int offset) : red(r), green(g), blue(b), rounding(offset) {}
   explicit constexpr GreyWeights(GreyFormula formula)
       : red(formula == GreyFormula::luma ? 9798 : 10923),
         green(formula == GreyFormula::luma ? 19235 : 10923),

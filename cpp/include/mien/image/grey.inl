@@ -16,8 +16,8 @@ MIEN_INLINE U16 load_colour_pixels(const uint8_t* first) {
 /// Returns how many pixels it converted. The rest are too near the row's end for a whole load.
 template <int BytesPerPixel>
 inline int convert_packed_pixels(const uint8_t* source, int width, GreyWeights weights, uint8_t* grey) {
-  const I16 outer = I16(splat<I32>(weights.red | weights.blue << 16)),
-            middle = I16(splat<I32>(weights.green));
+  const I16 outer = I16(splat<I32>((weights.red & 0xFFFF) + weights.blue * 0x10000)),
+            middle = I16(splat<I32>(weights.green & 0xFFFF));
   const int last = width - 2 - kBytes;
   if (last < 0) return 0;
   for (int next = 0; next < width - 2; next += kBytes) {
@@ -38,8 +38,9 @@ inline void convert_row_to_grey(const ImageView& image, int y, GreyWeights weigh
   const uint8_t* row = image.at(0, y);
   const int width = image.width;
   int x = 0;
-  if ((per_channel == 1 || per_channel == -1) && (per_pixel == 3 || per_pixel == 4)) {
-    GreyWeights in_memory_order = weights;
+  if (std::abs(per_channel) <= 1 && (per_pixel == 3 || per_pixel == 4)) {
+    // One channel of packed pixels is picked out by giving it all the weight.
+    GreyWeights in_memory_order = per_channel ? weights : GreyWeights(32767, 0, 0, 16384);
     if (per_channel < 0) std::swap(in_memory_order.red, in_memory_order.blue);
     const auto convert = per_pixel == 3 ? convert_packed_pixels<3> : convert_packed_pixels<4>;
     x = convert(per_channel < 0 ? row - 2 : row, width, in_memory_order, grey);

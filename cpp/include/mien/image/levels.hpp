@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "mien/core/view.hpp"
+#include "mien/image/colour.hpp"
 
 namespace mien {
 
@@ -12,8 +12,8 @@ namespace mien {
 /// copy.
 class Levelled {
  public:
-  explicit Levelled(GreyView image) : view_(image) {
-    const auto [low, high] = range_of(image);
+  explicit Levelled(const ColourView& image) : view_(image) {
+    const auto [low, high] = range_of(image.luma);
     if (high - low >= kWideEnough) return;
     const float gain = std::min(kMostGain, kTarget / std::max(high - low, 1));
     const float middle = (low + high) / 2.0f, half = gain * (high - low) / 2;
@@ -21,19 +21,12 @@ class Levelled {
     // The scale and the offset are in sixteenths.
     const int scale = static_cast<int>(gain * 16);
     const int offset = static_cast<int>(16 * std::clamp(middle, half, 255 - half) - scale * middle);
-    copy_ = GreyImage({image.width, image.height});
-    view_ = copy_.view();
-    for (int y = 0; y < image.height; ++y) {
-      const uint8_t* in = image.row(y);
-      uint8_t* out = copy_.row(y);
-      for (int x = 0; x < image.width; ++x) {
-        const int16_t level = static_cast<int16_t>(in[x] * scale + offset) >> 4;
-        out[x] = static_cast<uint8_t>(std::min<int16_t>(std::max<int16_t>(level, 0), 255));
-      }
-    }
+    view_.luma = stretched(image.luma, scale, offset);
+    for (int k = 0; k < 2 && image.has_colour(); ++k)
+      view_.chroma[k] = stretched(image.chroma[k], scale, (16 - scale) * kNoChroma);
   }
 
-  GreyView view() const { return view_; }
+  const ColourView& view() const { return view_; }
 
  private:
   static constexpr int kWideEnough = 128;
@@ -51,8 +44,21 @@ class Levelled {
     return {low, high};
   }
 
-  GreyImage copy_;
-  GreyView view_;
+  GreyView stretched(GreyView plane, int scale, int offset) {
+    const GreyImage& copy = copies_.emplace_back(Size{plane.width, plane.height});
+    for (int y = 0; y < plane.height; ++y) {
+      const uint8_t* in = plane.row(y);
+      uint8_t* out = copy.row(y);
+      for (int x = 0; x < plane.width; ++x) {
+        const int16_t level = static_cast<int16_t>(in[x] * scale + offset) >> 4;
+        out[x] = static_cast<uint8_t>(std::min<int16_t>(std::max<int16_t>(level, 0), 255));
+      }
+    }
+    return copy.view();
+  }
+
+  std::vector<GreyImage> copies_;
+  ColourView view_;
 };
 
 }  // namespace mien

@@ -17,6 +17,8 @@ class Octaves {
     float scale;    ///< Image pixels per pixel of the view.
   };
 
+  Octaves() = default;
+
   /// Prepares for samples that are up to `widest_step` image pixels apart.
   Octaves(GreyView image, double widest_step) {
     if (image.width < 2 || image.height < 2) {

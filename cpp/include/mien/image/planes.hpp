@@ -16,7 +16,8 @@ enum Channel {
   kDetail = 13,  ///< Brightness less that of the surroundings.
   kBrightness = 14,
   kContrast = 15,  ///< The logarithm of the surroundings' gradient magnitude.
-  kChannels = 16,
+  kChroma = 16,    ///< Two: Cb and Cr over the brightness, so that shade changes them little.
+  kChannels = 18,
 };
 
 /// Plane kChannels * p + c holds channel c's mean over 2^p by 2^p cells, at the first of them.
@@ -30,7 +31,13 @@ inline int cells_across(int plane) { return plane == kZeroPlane ? 1 : 1 << plane
 
 /// The plane that holds in an image what `plane` holds in its mirror image.
 inline int mirrored_plane(int plane) {
-  constexpr int channels[kChannels] = {4, 3, 2, 1, 0, 7, 6, 5, 8, 11, 10, 9, 12, 13, 14, 15};
+  constexpr int channels[kChannels] = {4, 3, 2, 1, 0, 7, 6, 5, 8, 11, 10, 9, 12, 13, 14, 15, 16, 17};
+  return plane == kZeroPlane ? plane : plane - plane % kChannels + channels[plane % kChannels];
+}
+
+/// The plane that holds in an image, once that is turned a quarter anticlockwise, what `plane` held before.
+inline int turned_plane(int plane) {
+  constexpr int channels[kChannels] = {6, 7, 0, 1, 2, 3, 4, 5, 10, 11, 8, 9, 12, 13, 14, 15, 16, 17};
   return plane == kZeroPlane ? plane : plane - plane % kChannels + channels[plane % kChannels];
 }
 
@@ -60,6 +67,8 @@ struct CellGrid {
 
 /// Bit p is set if plane p is needed.
 using PlaneSet = uint64_t;
+inline constexpr PlaneSet kChromaPlanes =
+    (PlaneSet{3} << kChroma) * (1 | PlaneSet{1} << kChannels | PlaneSet{1} << 2 * kChannels);
 
 }  // namespace mien
 

@@ -1,4 +1,5 @@
-/// Computes the planes of pixels that the caller has put in `phase`.
+/// Computes the planes of pixels that the caller has put in `phase`, and of the chroma samples that it has
+/// put in the planes from kChroma.
 class Planes {
  public:
   Planes() {}
@@ -19,6 +20,7 @@ class Planes {
     find_gradients();
     sum_across(plane(kMagnitude), phase(0, 0), phase(1, 0));
     sum_across(plane(kBrightness), phase(0, 1), phase(1, 1));
+    if (wanted & kChromaPlanes) normalise_chroma();
     normalise();
     for (int index = kChannels; index < kZeroPlane; ++index) {
       // A plane of 4x4 means is made from that of 2x2 means, which is then needed too.
@@ -139,6 +141,38 @@ class Planes {
       store(cells + kDetail * pitch, even.detail | odd.detail << 8);
       store(cells + kBrightness * pitch, brightness >> 1 & 0x7F7F);
       store(cells + kContrast * pitch, even.contrast | odd.contrast << 8);
+    }
+  }
+
+  /// In 64ths. The floor on the brightness keeps the noise of dark places from looking like colour.
+  static MIEN_INLINE I16 chroma_gain(U16 brightness) {
+    constexpr int kFloor = 24;
+    constexpr float kChromaGain = 9000;
+    const U32 pairs = U32(brightness + kFloor);
+    const F32 low = __builtin_convertvector(I32(pairs & 0xFFFF), F32),
+              high = __builtin_convertvector(I32(pairs >> 16), F32);
+    return I16(__builtin_convertvector(kChromaGain / low, I32) |
+               __builtin_convertvector(kChromaGain / high, I32) << 16);
+  }
+
+  static MIEN_INLINE I16 within(I16 value, int16_t low, int16_t high) {
+    value = value > low ? value : splat<I16>(low);
+    return value < high ? value : splat<I16>(high);
+  }
+
+  /// Chroma is first limited, so that its product with the gain fits 16 bits.
+  static MIEN_INLINE I16 relative_chroma(U16 chroma, I16 gain) {
+    return within((within(I16(chroma) - 128, -80, 80) * gain >> 6) + 64, 0, 127);
+  }
+
+  void normalise_chroma() const {
+    for (int i = kBorderCells * grid_.down, end = grid_.bytes() - i; i < end; i += kBytes) {
+      const U16 brightness = load<U16>(plane(kBrightness) + i);
+      const I16 even_gain = chroma_gain(brightness & 255), odd_gain = chroma_gain(brightness >> 8);
+      for (uint8_t* cells : {plane(kChroma) + i, plane(kChroma + 1) + i}) {
+        const U16 chroma = load<U16>(cells);
+        store(cells, relative_chroma(chroma & 255, even_gain) | relative_chroma(chroma >> 8, odd_gain) << 8);
+      }
     }
   }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mien/image/octaves.hpp"
+#include "mien/image/pyramid.hpp"
 
 namespace mien {
 
@@ -18,6 +19,8 @@ struct Placement {
   }
   float x_of(float u, float v) const { return x + xu * u + xv * v; }
   float y_of(float u, float v) const { return y + yu * u + yv * v; }
+  /// For chroma, whose samples are twice as far apart both in the image and on the grid.
+  Placement in_chroma() const { return {x / 2, y / 2, xu, xv, yu, yv}; }
   Placement from(float u, float v) const { return {x_of(u, v), y_of(u, v), xu, xv, yu, yv}; }
 };
 
@@ -52,9 +55,10 @@ inline GreyImage extended_part(GreyView image, Rect part) {
 }
 
 /// Writes rows of `size.width` bytes, from places that are rounded to a sixteenth of a pixel.
-inline void warp(const Octaves& image, Placement placement, Size size, uint8_t* out) {
+/// A `blur` above 1 takes them from an octave that has that many times less detail.
+inline void warp(const Octaves& image, Placement placement, Size size, uint8_t* out, float blur = 1) {
   const Placement at = placement.from(0.5f, 0.5f);
-  const auto [view, scale] = image.for_step(std::sqrt(at.xu * at.xu + at.yu * at.yu));
+  const auto [view, scale] = image.for_step(blur * std::sqrt(at.xu * at.xu + at.yu * at.yu));
   const auto limited = [](float value, float low, float high) {
     return value > low ? std::min(value, high) : low;
   };
@@ -86,34 +90,19 @@ inline void warp(const Octaves& image, Placement placement, Size size, uint8_t* 
   sample(extended_part(view, {left, top, width, height}).view(), grid, size, out);
 }
 
-/// An image turned clockwise, on a canvas that holds all of it.
-struct TurnedImage {
-  static constexpr double kMostPixels = 1 << 30;
-  static constexpr int kTile = 64;
-
-  TurnedImage(GreyView image, double angle) {
-    const double cosine = std::fabs(std::cos(angle)), sine = std::fabs(std::sin(angle));
-    const double width = std::round(image.width * cosine + image.height * sine),
-                 height = std::round(image.width * sine + image.height * cosine);
-    check_image_size(width * height <= kMostPixels && std::max(width, height) <= kMaxImageSide, "a ",
-                     image.width, "x", image.height, " image is too long to turn");
-    const Size size{static_cast<int>(width), static_cast<int>(height)};
-    placement = Placement::of(image.width / 2.0, image.height / 2.0, 1, angle)
-                    .from(-0.5f * size.width, -0.5f * size.height);
-    canvas = GreyImage(size);
-    const Octaves source(image, 1);
-    uint8_t tile[kTile * kTile];
-    for (int y = 0; y < size.height; y += kTile) {
-      for (int x = 0; x < size.width; x += kTile) {
-        warp(source, placement.from(x, y), {kTile, kTile}, tile);
-        for (int v = 0; v < std::min(kTile, size.height - y); ++v)
-          std::memcpy(canvas.row(y + v) + x, tile + v * kTile, std::min(kTile, size.width - x));
-      }
+/// As `warp`, for any size.
+inline void warp_in_tiles(const Octaves& image, Placement placement, Size size, uint8_t* out) {
+  constexpr int kSide = 64;
+  uint8_t tile[kSide * kSide];
+  for (int y = 0; y < size.height; y += kSide) {
+    for (int x = 0; x < size.width; x += kSide) {
+      const int width = std::min(kSide, size.width - x), height = std::min(kSide, size.height - y);
+      const Size padded{round_up(width, kWarpRun), round_up(height, kWarpRows)};
+      warp(image, placement.from(x, y), padded, tile);
+      for (int row = 0; row < height; ++row)
+        std::memcpy(out + size_t{1} * (y + row) * size.width + x, tile + row * padded.width, width);
     }
   }
-
-  GreyImage canvas;
-  Placement placement;  ///< From the canvas to the image.
-};
+}
 
 }  // namespace mien

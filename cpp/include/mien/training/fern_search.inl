@@ -1,19 +1,19 @@
 /// A task is a cache line of each row.
 inline void answer_lines(const PatchGeometry& geometry, PlaneSet planes, Span<const PlaneTest> tests,
                          const PatchSource& source, TaskQueue& queue, BitRows& answers) {
-  PatchBatch<kBytes> batch(geometry);
+  PatchBatch<kWideBatch> batch(geometry);
   const std::vector<PlacedTest> placed = geometry.place(tests);
   const auto lines = Buffer<uint8_t>::zeroed(tests.size() * kMaxVectorBytes);
   for (size_t task; queue.take(task);) {
     const size_t start = task * BitRows::kLineBits, end = std::min(answers.bits, start + BitRows::kLineBits);
-    for (size_t first = start; first < end; first += kBytes) {
+    for (size_t first = start; first < end; first += kWideBatch) {
       const uint8_t* cells =
-          batch.fill(source, first, static_cast<int>(std::min<size_t>(kBytes, end - first)), planes);
+          batch.fill(source, first, static_cast<int>(std::min<size_t>(kWideBatch, end - first)), planes);
       uint8_t* out = &lines[(first - start) / 8];
       for (const PlacedTest& test : placed) {
-        const uint64_t bits =
-            greater_bits(difference_of<PatchBatch<kBytes>::kUnit, kBytes>(test, cells), threshold_of(test));
-        std::memcpy(out, &bits, kBytes / 8);
+        const uint64_t bits = greater_bits(
+            difference_of<PatchBatch<kWideBatch>::kUnit, kWideBatch>(test, cells), threshold_of(test));
+        std::memcpy(out, &bits, kWideBatch / 8);
         out += kMaxVectorBytes;
       }
     }
@@ -24,9 +24,9 @@ inline void answer_lines(const PatchGeometry& geometry, PlaneSet planes, Span<co
 
 inline void copy_planes(const PatchGeometry& geometry, size_t count, const PatchSource& source,
                         uint8_t* out) {
-  PatchBatch<kBytes> batch(geometry);
-  for (size_t first = 0; first < count; first += kBytes) {
-    const int lanes = static_cast<int>(std::min<size_t>(kBytes, count - first));
+  PatchBatch<kWideBatch> batch(geometry);
+  for (size_t first = 0; first < count; first += kWideBatch) {
+    const int lanes = static_cast<int>(std::min<size_t>(kWideBatch, count - first));
     const uint8_t* cells = batch.fill(source, first, lanes, ~PlaneSet{0});
     uint8_t* to = out + first;
     for (int plane = 0; plane < kPlanes; ++plane) {

@@ -1,10 +1,10 @@
-// Collects a cascade's false positives, pixel for pixel as the scan saw them.
+// Collects a classic cascade's false positives, pixel for pixel as the scan saw them.
 #pragma once
 
 #include <random>
 
-#include "mien/cascade/scan.hpp"
-#include "mien/cascade/soft/refine.hpp"
+#include "mien/cascade/classic/scan.hpp"
+#include "mien/geometry/overlap.hpp"
 
 namespace mien {
 
@@ -23,10 +23,9 @@ struct Mined {
 };
 
 /// Drops the hits that are no negatives, and keeps a uniform sample of the others.
-template <class Found, class BoxOf>
-Mined sample_negatives(std::vector<Found>& hits, const BoxOf& box_of, const MiningJob& job, ScanCost cost) {
-  const auto is_no_negative = [&](const Found& hit) {
-    const Box box = box_of(hit);
+inline Mined sample_negatives(std::vector<Hit>& hits, const MiningJob& job, ScanCost cost) {
+  const auto is_no_negative = [&](const Hit& hit) {
+    const Box box = box_of(hit.box);
     const auto covers = [&](const Box& object) { return overlap_over_union(box, object) > job.max_overlap; };
     const auto touches = [&](const Box& region) { return shared_area(box, region) > 0; };
     return std::any_of(job.objects.begin(), job.objects.end(), covers) ||
@@ -47,7 +46,7 @@ inline Mined mine(const Cascade& cascade, const MiningJob& job) {
   options.pyramid.scale_factor = job.scale_factor;
   ScanCost cost;
   std::vector<Hit> hits = scan(cascade, job.image, options, &cost);
-  Mined mined = sample_negatives(hits, [](const Hit& hit) { return box_of(hit.box); }, job, cost);
+  Mined mined = sample_negatives(hits, job, cost);
   const Size window = cascade.window;
   for (const Hit& hit : hits) {
     const PyramidLevel level({job.image.width, job.image.height}, window, hit.scale);
@@ -55,34 +54,6 @@ inline Mined mine(const Cascade& cascade, const MiningJob& job) {
         resize(job.image, level.size, {hit.origin.x, hit.origin.y, window.width, window.height});
     mined.crops.insert(mined.crops.end(), crop.row(0), crop.row(window.height));
   }
-  return mined;
-}
-
-/// Collects the patches that the last stage wrongly accepts.
-inline Mined mine(const SoftCascade& model, const MiningJob& job) {
-  const size_t last = model.stages.size() - 1;
-  const SoftStage& stage = model.stages[last];
-  const Octaves image = octaves_of(job.image);
-  const SizeRange range{1.0 * model.window.width, HUGE_VAL, job.scale_factor};
-  ScanCost cost;
-  std::vector<Candidate> hits = scan(
-      model, image, plan_object_sizes(model, {job.image.width, job.image.height}, range), last > 0, 1, cost);
-  refine(model, image, hits, 1, last, 1, cost);
-  if (last > 1) drop_duplicates(hits, model.window);
-  if (last > 0 && stage.classifier.size()) {
-    std::vector<Candidate> scored = hits;
-    run_iteration(stage, 0, {&image, 1}, scored, 1);
-    size_t kept = 0;
-    for (size_t i = 0; i < hits.size(); ++i) {
-      if (scored[i].score >= stage.threshold) hits[kept++] = hits[i];
-    }
-    hits.resize(kept);
-  }
-  Mined mined =
-      sample_negatives(hits, [&](const Candidate& hit) { return box_of(hit.pose, model.window); }, job, cost);
-  mined.crops.resize(hits.size() * stage.geometry.bytes());
-  for (size_t i = 0; i < hits.size(); ++i)
-    stage.geometry.cut(image, hits[i].pose, &mined.crops[i * stage.geometry.bytes()]);
   return mined;
 }
 

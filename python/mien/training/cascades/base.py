@@ -44,9 +44,9 @@ class CascadeTrainer[Cascade: (ClassicCascade, SoftCascade)]:
     def detector(self, cascade: Cascade, **notes: str) -> Detector:
         return Detector(cascade.pack({**self.card, "stages": self.history, **notes}, self.arrays))
 
-    def restore(self, data: Iterable[NDArray[Any]], **more_settings: Any) -> Arrays | None:
+    def restore(self, data: Iterable[NDArray[Any]], settings: Card) -> Arrays | None:
         """Go on from the checkpoint of this data and these settings, if there is one, and return its arrays."""
-        saved = self.run.restore({**self.card["training"], **more_settings}, data)
+        saved = self.run.restore(settings, data)
         if saved is not None:
             with self.run.checking():
                 self.cascade = self.cascade.unpack(Detector(pack(self.cascade.KIND, {}, saved)).arrays)

@@ -63,7 +63,7 @@ class ClassicTrainer(CascadeTrainer[ClassicCascade]):
         # The negatives of the last stage. Those that it still accepts serve again in the next.
         self.negatives = self.positives.windows[:0]
         data = [self.positives.windows, *(array for scene in searched for array in scene.arrays())]
-        if saved := self.restore(data, as_opencv=as_opencv):
+        if saved := self.restore(data, {**self.card["training"], "as_opencv": as_opencv}):
             with run.checking():
                 self.negatives = saved["negatives"].reshape(-1, *self.window[::-1])
 

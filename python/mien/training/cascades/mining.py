@@ -1,8 +1,7 @@
-"""Finding the false positives of the cascade so far."""
+"""Finding the false positives of a classic cascade so far."""
 
 import hashlib
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +35,7 @@ class Mined:
 
 @dataclass(frozen=True)
 class Search:
-    """What differs between the kinds of cascade."""
+    """What to look for, and for how long."""
 
     row_bytes: int
     max_overlap: float
@@ -45,8 +44,6 @@ class Search:
     """Each view gives a few negatives, so that they come from about this many."""
     effort: float
     """Mining ends after this many millions of windows."""
-    vary: Callable[[Pixels, np.random.Generator], Pixels] = lambda pixels, _: pixels
-    """Changes each view before it is scanned."""
 
 
 class Miner:
@@ -70,7 +67,7 @@ class Miner:
             random = self._run.random(*stream, number)
             # The view is large enough to hold a few times its quota of false positives.
             view = self.view(min(4 * quota / planned_rate, _MOST_VIEW_PIXELS), random)
-            pixels, seed = np.ascontiguousarray(search.vary(view.pixels, random)), int(random.integers(2**63))
+            pixels, seed = np.ascontiguousarray(view.pixels), int(random.integers(2**63))
             rules = view.objects, view.ignored, search.max_overlap
             return _engine.mine(detector._cascade, pixels, *rules, _SCALE_FACTOR, 2 * quota, seed)
 

@@ -68,11 +68,11 @@ def _shared(name: str, default: Any) -> Any:
 class SoftSettings:
     window: tuple[int, int] | None = _shared("window", None)
     scan_ferns: int = setting(256, "The ferns that scan every window, in eights.", within=(8, 1024))
-    stage_ferns: Sequence[int] = setting(
-        (512, 1024), "The ferns that score candidates in each later stage, as 512,1024."
-    )
+    stage_ferns: Sequence[int] = setting((512, 1024), "The ferns of each later stage, as 512,1024.")
     move_ferns: int = setting(
-        256, "The ferns that move a candidate onto its object, in each later stage.", within=(0, 100_000)
+        256,
+        "More ferns in each later stage, for moving candidates onto their objects. 0 moves none.",
+        within=(0, 100_000),
     )
     looks: int = setting(3, "How often the last stage scores and moves each candidate.", within=(1, 8))
     scan_misses: float = setting(
@@ -104,7 +104,34 @@ class SoftSettings:
         "The tests from which a fern chooses. More suit thousands of objects, and overfit few.",
         within=(16, 65_536),
     )
-    search_samples: int = setting(20_000, "The samples on which it chooses.", within=(100, 1_000_000))
+    search_samples: int = setting(
+        20_000, "The samples on which a later stage's fern chooses.", within=(100, 1_000_000)
+    )
+    views: int = setting(
+        8, "The components of the last stage, each of which learns one view of the object.", within=(1, 32)
+    )
+    passes: float = setting(
+        4.0, "A later stage is fitted to this many times its positives and negatives.", within=(0.1, 1000.0)
+    )
+    colour: bool | None = setting(
+        None, "Read colour too. By default, if most objects and most backgrounds are in colour."
+    )
+    grey_share: float = setting(
+        0.1, "The share of the samples that are made grey, so that grey photos work too.", within=(0.0, 1.0)
+    )
+    covered_share: float = setting(
+        0.0, "The share of the samples that are partly covered.", within=(0.0, 1.0)
+    )
+    any_roll_from: float = setting(
+        0.0, "Objects of this width or more are sought at every roll. 0 seeks none so.", within=(0.0, 1e6)
+    )
+    scale_factor: float = setting(1.25, "The ratio of one scanned size to the next.", within=(1.05, 2.0))
+    object_pixels: Sequence[int] = setting(
+        (), "The size of an object in each stage's patches, as 16,18,32. By default, by the window."
+    )
+    megapixels: float = setting(
+        1000.0, "The labelled photos shrink to share this many, and so do the backgrounds.", within=(1.0, 1e6)
+    )
 
 
 PRESETS: dict[str, ClassicSettings | SoftSettings] = {

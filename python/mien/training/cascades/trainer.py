@@ -18,7 +18,7 @@ from mien.formats.labels import read_backgrounds, read_dataset
 from mien.imaging.features import check_window
 from mien.imaging.images import ImageLike
 from mien.training.cascades.classic import ClassicTrainer
-from mien.training.cascades.scenes import load_scenes
+from mien.training.cascades.scenes import PIXEL_BUDGET, load_scenes
 from mien.training.cascades.settings import PRESETS, ClassicSettings, SoftSettings
 from mien.training.cascades.soft.orientation import orientations_of
 from mien.training.cascades.soft.trainer import SoftTrainer
@@ -99,8 +99,10 @@ def train_detector(
         if not sources and not chosen.mine_labelled:
             raise DatasetError("there is nowhere to find negatives: give backgrounds, or set mine_labelled")
         dataset = dataset[run.random(_ORDER).permutation(len(dataset))]
-        labelled = load_scenes("Reading images", dataset.images, run)
-        others = load_scenes("Reading backgrounds", sources, run)
+        colour = isinstance(chosen, SoftSettings) and chosen.colour is not False
+        budget = 1e6 * chosen.megapixels if isinstance(chosen, SoftSettings) else PIXEL_BUDGET
+        labelled = load_scenes("Reading images", dataset.images, run, colour, budget)
+        others = load_scenes("Reading backgrounds", sources, run, colour, budget)
         if isinstance(chosen, SoftSettings):
             orientations = orientations_of(
                 np.concatenate([each.points for each in dataset if len(each.points)])
@@ -134,7 +136,10 @@ def _settings_for(
         )
     if len(counts := _counts("stage_ferns", settings.stage_ferns)) > _MOST_LATER_STAGES:
         raise ValueError(f"stage_ferns may list up to {_MOST_LATER_STAGES} stages, got {len(counts)}")
-    return replace(settings, stage_ferns=counts)
+    pixels = _counts("object_pixels", settings.object_pixels)
+    if pixels and len(pixels) != len(counts) + 1:
+        raise ValueError(f"object_pixels must list the scan and {len(counts)} later stage(s), got {pixels}")
+    return replace(settings, stage_ferns=counts, object_pixels=tuple(pixels))
 
 
 def _counts(name: str, given: Any) -> list[int]:

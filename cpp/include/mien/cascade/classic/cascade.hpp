@@ -40,6 +40,9 @@ class Cascade : public CascadeModel {
         in_tile{{*this, TileShape::layout(window, 1)}, {*this, TileShape::layout(window, 2)}},
         in_patch(*this, PatchShape::layout(window)) {}
 
+  /// It reads grey alone, and knows no roll but that of the search.
+  static constexpr bool reads_colour = false, turns_boxes = false;
+
   Program in_tile[2];  ///< By step - 1.
   Program in_patch;
 };

@@ -1,4 +1,4 @@
-/// The planes of up to `Lanes` patches, with a patch in each lane.
+/// The planes of up to `Lanes` patches. Each cell is `Lanes` bytes, one for each patch.
 template <int Lanes>
 class PatchBatch {
  public:
@@ -13,102 +13,78 @@ class PatchBatch {
 
   /// Returns the first plane. Lanes from `count` on repeat the last patch.
   const uint8_t* fill(const PatchSource& source, size_t first, int count, PlaneSet wanted) {
-    const uint8_t* patches[kBytes];
-    for (int lane = 0; lane < kBytes; ++lane)
-      patches[lane] =
-          lane < count ? source(first + lane, &room_[lane * geometry_.bytes()]) : patches[count - 1];
-    const int width = geometry_.size().width;
-    for (int at = 0, x = 0, y = 0; y < 2 * geometry_.rows(); at += 16) {
-      U8 pixels[16];
-      transpose(patches, at, pixels);
-#pragma GCC unroll 2
-      for (int run = 0; run < 16; run += kWarpRun) {
-        uint8_t* cell = planes_.phase(0, y % 2) + y / 2 * grid.down + x / 2 * Lanes;
-        // Padding, and the lanes that a narrow batch spills, land where later pixels overwrite them.
-#pragma GCC unroll 8
-        for (int i = 0; i < kWarpRun; ++i) store(cell + i % 2 * grid.pitch + i / 2 * Lanes, pixels[run + i]);
-        if ((x += kWarpRun) == width) x = 0, ++y;
+    for (int lane = 0; lane < Lanes; ++lane) {
+      patches_[lane] =
+          lane < count ? source(first + lane, &room_[lane * geometry_.bytes()]) : patches_[count - 1];
+    }
+    deal</*PixelsPerCell=*/2>(0, geometry_.luma_size().width, planes_.phase(0, 0));
+    for (int k = 0; k < 2 && (wanted & kChromaPlanes); ++k) {
+      if (geometry_.colour) {
+        deal<1>(geometry_.chroma_offset(k), geometry_.chroma_size().width, planes_.plane(kChroma + k));
+      } else {
+        std::memset(planes_.plane(kChroma + k), kNoChroma, grid.bytes());
       }
     }
     planes_.compute(wanted);
     return planes_.plane(0);
   }
 
+  /// Writes the leaf that each patch reaches in each of `ferns` ferns, `stride` bytes apart.
+  void walk(const PlacedTest* tests, size_t ferns, uint8_t* reached, size_t stride) const {
+    const uint8_t* cells = planes_.plane(0);
+    for (size_t fern = 0; fern < ferns; ++fern) {
+      const U8 leaves = walk_fern<kUnit, Lanes>(tests + fern * kFernDepth, cells);
+      std::memcpy(reached + fern * stride, &leaves, Lanes);
+    }
+  }
+
   const CellGrid grid;
 
  private:
-  /// Gives 16 pixels, with a patch in each lane.
-  static MIEN_INLINE void transpose(const uint8_t* const* patches, int at, U8 (&rows)[16]) {
-    U8 next[16];
-#pragma GCC unroll 16
-    for (int row = 0; row < 16; ++row) rows[row] = load_blocks(patches + row, 16, at);
-#pragma GCC unroll 4
-    for (int round = 0; round < 4; ++round) {
+  /// Sorts one image of every patch into cells. With 2x2 pixels in a cell, they go to four planes in a row.
+  template <int PixelsPerCell>
+  void deal(int offset, int width, uint8_t* planes) const {
+    constexpr int n = PixelsPerCell, kPerVector = 16 / Lanes;
+    const int down = grid.down, pitch = grid.pitch;
+    alignas(kBytes) uint8_t pixels[Lanes][kBytes];
+    for (int at = offset, x = 0, y = 0, end = n * grid.rows; y < end; at += kBytes) {
+      transpose(at, pixels);
+      for (int run = 0; run < kBytes && y < end; run += kWarpRun) {
+        uint8_t* cell = planes + y % n * n * pitch + y / n * down + x / n * Lanes;
+        const uint8_t* from = &pixels[run % 16 / kPerVector][run / 16 * 16];
+        // The padding at the end of a row lands where the next row overwrites it.
 #pragma GCC unroll 8
-      for (int i = 0; i < 8; ++i)
-        next[2 * i] = zip<0>(rows[i], rows[i + 8]), next[2 * i + 1] = zip<1>(rows[i], rows[i + 8]);
-#pragma GCC unroll 16
-      for (int i = 0; i < 16; ++i) rows[i] = next[i];
+        for (int i = 0; i < kWarpRun; ++i) {
+          std::memcpy(cell + i % n * pitch + i / n * Lanes,
+                      from + i / kPerVector * kBytes + i % kPerVector * Lanes, Lanes);
+        }
+        if ((x += kWarpRun) == width) x = 0, ++y;
+      }
     }
+  }
+
+  /// Takes a vector of pixels from each patch. Each block of the rows, read downward, then has 16 of the
+  /// pixels in order, each with its value in every patch.
+  MIEN_INLINE void transpose(int at, uint8_t (&pixels)[Lanes][kBytes]) const {
+    U8 rows[Lanes], next[Lanes];
+#pragma GCC unroll 16
+    for (int row = 0; row < Lanes; ++row) rows[row] = load<U8>(patches_[row] + at);
+#pragma GCC unroll 4
+    for (int done = 1; done < Lanes; done *= 2) {
+#pragma GCC unroll 8
+      for (int i = 0; i < Lanes / 2; ++i) {
+        next[2 * i] = zip<0>(rows[i], rows[i + Lanes / 2]);
+        next[2 * i + 1] = zip<1>(rows[i], rows[i + Lanes / 2]);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < Lanes; ++i) rows[i] = next[i];
+    }
+#pragma GCC unroll 16
+    for (int row = 0; row < Lanes; ++row) store(pixels[row], rows[row]);
   }
 
   const PatchGeometry& geometry_;
+  const uint8_t* patches_[Lanes];
   Buffer<uint8_t> room_;
   Planes planes_;
 };
-
-/// Writes the outputs of the first `count` lanes.
-template <int Outputs, int Lanes>
-void sum_ferns(const Ferns& ferns, const uint8_t* cells, int count, float* out) {
-  // So many byte leaves can be added in 16 bits.
-  constexpr size_t kFernsPerRun = 256;
-  int32_t totals[Outputs][2][kLanes16] = {};
-  const PlacedTest* tests = ferns.in_batch.data();
-  const uint8_t* leaves = ferns.leaves.data();
-  for (size_t first = 0; first < ferns.size(); first += kFernsPerRun) {
-    LeafSums sums[Outputs];
-    for (size_t left = std::min(kFernsPerRun, ferns.size() - first); left; --left, tests += kFernDepth) {
-      const U8 reached = walk_fern<PatchBatch<Lanes>::kUnit, Lanes>(tests, cells);
-#pragma GCC unroll 8
-      for (int k = 0; k < Outputs; ++k, leaves += kFernLeaves) sums[k].add(leaves, reached);
-    }
-    for (int k = 0; k < Outputs; ++k) {
-      uint16_t halves[2][kLanes16];
-      store(halves[0], sums[k].even()), store(halves[1], sums[k].odd);
-      for (int half = 0; half < 2; ++half) {
-        for (int i = 0; i < kLanes16; ++i) totals[k][half][i] += halves[half][i];
-      }
-    }
-  }
-  const int32_t bias = kByteBias * static_cast<int32_t>(ferns.size());
-  for (int lane = 0; lane < count; ++lane) {
-    for (int k = 0; k < Outputs; ++k)
-      *out++ = static_cast<float>(totals[k][lane % 2][lane / 2] - bias) * ferns.units[k];
-  }
-}
-
-/// A task is kMaxVectorBytes patches. A few patches go in a narrow batch, whose planes stay in the cache.
-template <int Lanes>
-void run_batches_of(const PatchGeometry& geometry, PlaneSet planes, size_t count, const PatchSource& source,
-                    const std::vector<FernJob>& jobs, TaskQueue& queue) {
-  if constexpr (Lanes > PatchGeometry::kUnitsPerVector) {
-    if (count <= Lanes / 2) return run_batches_of<Lanes / 2>(geometry, planes, count, source, jobs, queue);
-  }
-  PatchBatch<Lanes> batch(geometry);
-  for (size_t task; queue.take(task);) {
-    const size_t end = std::min(count, (task + 1) * kMaxVectorBytes);
-    for (size_t first = task * kMaxVectorBytes; first < end; first += Lanes) {
-      const int lanes = static_cast<int>(std::min<size_t>(Lanes, end - first));
-      const uint8_t* cells = batch.fill(source, first, lanes, planes);
-      for (const auto& [ferns, sums] : jobs) {
-        const auto sum = ferns.outputs() == 1 ? sum_ferns<1, Lanes> : sum_ferns<kMoveOutputs, Lanes>;
-        sum(ferns, cells, lanes, sums + first * ferns.outputs());
-      }
-    }
-  }
-}
-
-inline void run_fern_batches(const PatchGeometry& geometry, PlaneSet planes, size_t count,
-                             const PatchSource& source, const std::vector<FernJob>& jobs, TaskQueue& queue) {
-  run_batches_of<kBytes>(geometry, planes, count, source, jobs, queue);
-}

@@ -5,6 +5,28 @@
 
 namespace mien {
 
+/// A crop's planes at one size, with their halvings.
+class ResizedCrops {
+ public:
+  void add(const ImageView& crop, Size size, bool colour, Team& team) {
+    const AsColour planes(crop, colour, team);
+    ColourView view{resized(planes.view().luma, size)};
+    for (int k = 0; k < 2 && planes.view().has_colour(); ++k)
+      view.chroma[k] = resized(planes.view().chroma[k], {ceil_div(size.width, 2), ceil_div(size.height, 2)});
+    images.emplace_back(view, team);
+  }
+
+  std::vector<ColourOctaves> images;
+
+ private:
+  GreyView resized(GreyView plane, Size size) {
+    const double step = std::min(1.0 * plane.width / size.width, 1.0 * plane.height / size.height);
+    return planes_.emplace_back(resize(Octaves(plane, step).for_step(step).view, size)).view();
+  }
+
+  std::vector<GreyImage> planes_;
+};
+
 /// Takes each crop as an object's box. One that passes scores its margin over the model's min_score. One that
 /// fails scores between -n and 1 - n, where n counts the stages that it did not pass.
 inline std::vector<float> classify(const SoftCascade& model, Span<const ImageView> crops) {
@@ -12,14 +34,9 @@ inline std::vector<float> classify(const SoftCascade& model, Span<const ImageVie
   const double zoom = pixels / model.window_size();
   const Size size{round_half_even(model.window.width * zoom) + 1,
                   round_half_even(model.window.height * zoom) + 1};
-  std::vector<GreyImage> resized;
-  std::vector<Octaves> images;
-  for (const ImageView& crop : crops) {
-    const AsGrey grey(crop, GreyFormula::luma);
-    const double step = std::min(1.0 * crop.width / size.width, 1.0 * crop.height / size.height);
-    images.push_back(octaves_of(
-        resized.emplace_back(resize(Octaves(grey.view(), step).for_step(step).view, size)).view()));
-  }
+  Team alone;
+  ResizedCrops resized;
+  for (const ImageView& crop : crops) resized.add(crop, size, model.reads_colour, alone);
   const Pose centred{size.width / 2.0f, size.height / 2.0f, std::sqrt(1.0f * size.width * size.height), 0, 0};
   std::vector<Candidate> candidates(crops.size(), {centred, 0});
   std::vector<float> scores(crops.size());
@@ -31,10 +48,11 @@ inline std::vector<float> classify(const SoftCascade& model, Span<const ImageVie
       threshold = model.min_score;
     } else if (index == 0) {
       // The scan has no threshold of its own, so its last rejection stands in.
-      threshold = model.rejections.empty() ? 0 : model.rejections.end()[-1] * stage.classifier.units[0];
+      threshold =
+          model.checks() ? model.rejections[(kLargeObjects + 1) * model.checks() - 1] * stage.score_unit : 0;
     }
     for (int iteration = 0; iteration < stage.iterations; ++iteration)
-      run_iteration(stage, iteration, images, candidates, 1);
+      run_iteration(model, stage, iteration, resized.images, candidates, alone);
     for (size_t i = 0; i < crops.size(); ++i) {
       if (!(scores[i] >= 0)) continue;  // An earlier stage has rejected it.
       const double margin = std::clamp(candidates[i].score - threshold, -1e6, 1e6);

@@ -54,6 +54,18 @@ inline std::vector<PlaneTest> mirrored_tests(Span<const PlaneTest> tests, Size c
   return mirrored;
 }
 
+/// Tests that find an object turned a quarter anticlockwise, in a square window of `side` cells.
+inline std::vector<PlaneTest> turned_tests(Span<const PlaneTest> tests, int side) {
+  std::vector<PlaneTest> turned(tests.begin(), tests.end());
+  for (PlaneTest& test : turned) {
+    for (PlaneCell* cell : {&test.a, &test.b}) {
+      *cell = {static_cast<uint8_t>(turned_plane(cell->plane)), cell->y,
+               static_cast<uint8_t>(side - cells_across(cell->plane) - cell->x)};
+    }
+  }
+  return turned;
+}
+
 /// A PlaneTest with its offsets in one CellGrid.
 struct PlacedTest {
   int32_t a, b;
@@ -70,17 +82,6 @@ inline std::vector<PlacedTest> place_tests(Span<const PlaneTest> tests, CellGrid
   }
   return placed;
 }
-
-/// Ferns whose leaves are added up, as they lie in a model.
-struct Ferns {
-  Span<const PlaneTest> tests;
-  Span<const uint8_t> leaves;        ///< By fern, output and leaf.
-  Span<const float> units;           ///< For each output, what a leaf of 1 is worth.
-  std::vector<PlacedTest> in_batch;  ///< The tests, or their mirror images, from PatchGeometry::place.
-
-  size_t size() const { return tests.size() / kFernDepth; }
-  size_t outputs() const { return units.size(); }
-};
 
 }  // namespace mien
 

@@ -3,76 +3,21 @@
 
 #include <cfloat>
 
-#include "mien/cascade/soft/ferns.hpp"
-#include "mien/core/container.hpp"
+#include "mien/cascade/soft/migrate.hpp"
+#include "mien/cascade/soft/patch.hpp"
 #include "mien/image/pyramid.hpp"
-#include "mien/image/warp.hpp"
 
 namespace mien {
 
-/// Where an object lies: its centre, the root of its area, and its roll in radians, anticlockwise.
-struct Pose {
-  float x, y, size, angle;
-  float stretch;  ///< The logarithm of its width over its height, less that of the model's window.
-};
-
-/// The outputs of a stage's regressor, which take a pose onto its object. The shifts are along the object's
-/// own axes, in units of its size. The stretch replaces that of the pose, and the others add to it.
-enum MoveOutput { kShiftX, kShiftY, kLogScale, kTurn, kStretch };
-inline constexpr int kMoveOutputs = kStretch + 1;
-
-inline Pose moved(const Pose& pose, const float* move) {
-  const auto limited = [&](MoveOutput output) { return std::clamp(move[output], -1.0f, 1.0f); };
-  const Placement object = Placement::of(pose.x, pose.y, pose.size, pose.angle);
-  const float u = limited(kShiftX), v = limited(kShiftY);
-  return {object.x_of(u, v), object.y_of(u, v), pose.size * std::exp(limited(kLogScale)),
-          pose.angle + limited(kTurn), limited(kStretch)};
-}
-
-/// The size of the patch that a stage cuts around a pose: a window of cells, and a border around it.
-class PatchGeometry {
- public:
-  /// Offsets in a batch count eighths of its lanes, which x86 addressing scales for free on every target.
-  static constexpr int kUnitsPerVector = 8;
-
-  /// `pixels` is an object's size in the patch, measured as the square root of its area.
-  PatchGeometry(Size window_cells, float pixels) : cells(window_cells), object_pixels(pixels) {
-    check_window_cells(cells);
-    check_model(pixels >= 4 && pixels <= 2 * kMaxWindowCells, "an object spans ", pixels,
-                " pixels, expected 4 to ", 2 * kMaxWindowCells);
-  }
-
-  int columns() const { return cells.width + 2 * kBorderCells; }
-  int rows() const { return cells.height + 2 * kBorderCells; }
-  /// A patch is an image of twice the columns and rows, and some padding.
-  Size size() const { return {round_up(2 * columns(), kWarpRun), round_up(2 * rows(), kWarpRows)}; }
-  int bytes() const { return size().width * size().height; }
-
-  /// Turns tests into offsets within a batch of patches. The tests must have passed check_tests.
-  std::vector<PlacedTest> place(Span<const PlaneTest> tests) const {
-    return place_tests(tests, CellGrid::of_patches(columns(), rows(), kUnitsPerVector));
-  }
-
-  void cut(const Octaves& image, const Pose& pose, uint8_t* patch) const {
-    static_assert(2 * (kMaxWindowCells + 2 * kBorderCells) <= kMaxWarpSide);
-    const Placement centre = Placement::of(pose.x, pose.y, pose.size / object_pixels, pose.angle);
-    warp(image, centre.from(-columns(), -rows()), size(), patch);
-  }
-
-  Size cells;
-  float object_pixels;
-};
-
-struct SoftStage {
+/// In a later stage, all components share the ferns. A leaf is a short code, the codes that a patch reaches
+/// are added up, and the expansion takes their sum to each component's score and move.
+struct SoftStage : StageLayout, StageValues {
   PatchGeometry geometry;
-  Ferns classifier;  ///< Gives a patch's score.
-  Ferns regressor;   ///< Gives its move. It may have no ferns.
-  PlaneSet planes;   ///< Those that the ferns read.
-  float threshold;   ///< A candidate with a lower score is rejected.
-  int iterations;    ///< How often each candidate is scored and moved. Its score is the mean over them.
-  /// With two sides, the ferns were trained on objects that face one way, and also run with mirrored tests.
-  int sides = 1;
-  Ferns mirrored_classifier{}, mirrored_regressor{};
+  Span<const PlaneTest> tests;
+  std::vector<PlacedTest> placed;  ///< The tests, for a batch of patches.
+  PlaneSet planes;                 ///< Those that the tests read.
+  Span<const uint8_t> leaves;      ///< By fern, leaf and byte of the code.
+  Span<const float> expansion;     ///< A row of outputs for each byte of the code, and one that is added.
 };
 
 /// The first stage scans, and rejects after every kFernsPerCheck ferns. Each later one cuts a patch around
@@ -85,93 +30,105 @@ class SoftCascade {
   /// The scan adds leaves in 16 bits. With this many ferns, the sums of a trained model stay far from
   /// overflowing.
   static constexpr int kMaxScanFerns = 1024;
-  static constexpr int kMaxFerns = 1 << 20;
-  static constexpr size_t kMaxStages = 8;
   static constexpr int kMaxIterations = 8;
 
   explicit SoftCascade(Container source) : container(std::move(source)) {
     container.check_kind(kKind);
+    container = SoftCascadeMigration::current_form_of(container);
     window = {container.integer("window_width", 6, 256), container.integer("window_height", 6, 256)};
     scale_factor = container.number("scale_factor", kMinScaleFactor, DBL_MAX);
     min_score = container.number("min_score", -DBL_MAX, DBL_MAX);
-    const auto shapes = container.get<int32_t, StageShape>("stage_shapes");
-    const size_t number_count = container.bounded("stage_numbers", 1e6f).size();
-    check_model(!shapes.empty() && shapes.size() <= kMaxStages, "it has ", shapes.size(),
-                " stages, expected 1 to ", kMaxStages);
-    check_model(number_count * sizeof(float) == shapes.size() * sizeof(StageNumbers),
-                "the stage numbers do not match the stages");
-    const auto numbers = container.get<float, StageNumbers>("stage_numbers");
+    any_roll_from = container.number("any_roll_from", 0, DBL_MAX);
+    roll_penalty = container.number("roll_penalty", 0, kLargest);
+    size_penalty = container.number("size_penalty", 0, kLargest);
+    turns_boxes = container.integer("turns_boxes", 0, 1);
+    const auto layouts = container.get<int32_t, StageLayout>("stage_layouts");
+    container.bounded("stage_values", kLargest);
+    const auto values = container.get<float, StageValues>("stage_values");
+    check_model(!layouts.empty() && layouts.size() <= kMaxSoftStages, "it has ", layouts.size(),
+                " stages, expected 1 to ", kMaxSoftStages);
+    check_model(values.size() == layouts.size(), "the stage values do not match the stages");
     tests_ = container.get<uint8_t, PlaneTest>("tests");
     leaves_ = container.get<uint8_t>("leaves");
-    for (size_t i = 0; i < shapes.size(); ++i) add_stage(shapes[i], numbers[i]);
-    check_model(tests_.empty() && leaves_.empty(), "it holds more ferns than its stages use");
-    check_scan();
+    expansions_ = container.bounded("expansions", kLargest);
+    for (size_t i = 0; i < layouts.size(); ++i) add_stage(layouts[i], values[i]);
+    check_model(tests_.empty() && leaves_.empty() && expansions_.empty(),
+                "it holds more ferns than its stages use");
+    prepare_scan();
   }
 
   /// The size of an object as large as the window: the square root of its area.
   double window_size() const { return std::sqrt(1.0 * window.width * window.height); }
+  int checks() const { return stages[0].ferns / kFernsPerCheck; }
 
   Container container;
   Size window;                     ///< The usual box of the smallest object that is sought by default.
   double scale_factor, min_score;  ///< Defaults for detection.
+  double any_roll_from;  ///< Objects of this width or more are sought at every quarter turn. 0 means none.
+  /// Taken off the score of an object that lies on its side, and for each halving of one below the window.
+  double roll_penalty, size_penalty;
+  bool turns_boxes;  ///< Whether an object's own roll turns its box, and not only the angle of the search.
+  bool reads_colour = false;
   std::vector<SoftStage> stages;
-  Span<const int16_t> rejections;  ///< The least sum of leaves that passes each check of the scan.
+  Span<const int16_t> rejections;  ///< By RejectionRow and check: the least sum of leaves that passes.
+  std::vector<std::vector<PlaneTest>> scan_tests;  ///< For each quarter turn that is sought.
+  PlaneSet scan_planes = 0;
 
  private:
-  struct StageShape {
-    int32_t columns, rows, classifier_ferns, regressor_ferns, iterations, sides;
-  };
-  struct StageNumbers {
-    float object_pixels, threshold, classifier_unit, regressor_units[kMoveOutputs];
-  };
+  static constexpr float kLargest = 1e6f;
 
-  void add_stage(StageShape shape, const StageNumbers& numbers) {
-    PatchGeometry geometry({shape.columns, shape.rows}, numbers.object_pixels);
-    check_model(shape.iterations >= 1 && shape.iterations <= kMaxIterations, "a stage takes ",
-                shape.iterations, " looks, expected 1 to ", kMaxIterations);
-    check_model(shape.sides == 1 || shape.sides == 2, "a stage has ", shape.sides, " sides, expected 1 or 2");
-    Ferns classifier = take(shape.classifier_ferns, {&numbers.classifier_unit, 1});
-    Ferns regressor = take(shape.regressor_ferns, {numbers.regressor_units, kMoveOutputs});
-    SoftStage stage{geometry,         classifier,  regressor,  0,        numbers.threshold,
-                    shape.iterations, shape.sides, classifier, regressor};
-    const auto place = [&](Ferns& ferns, Span<const PlaneTest> tests) {
-      stage.planes |= check_tests(tests, geometry.cells);
-      ferns.in_batch = geometry.place(tests);
-    };
-    place(stage.classifier, classifier.tests);
-    place(stage.regressor, regressor.tests);
-    if (stage.sides == 2) {
-      place(stage.mirrored_classifier, mirrored_tests(classifier.tests, geometry.cells));
-      place(stage.mirrored_regressor, mirrored_tests(regressor.tests, geometry.cells));
-    }
-    stages.push_back(std::move(stage));
+  template <class T>
+  Span<const T> take(Span<const T>& rest, size_t count) const {
+    check_model(count <= rest.size(), "stage ", stages.size(), " runs past the last fern");
+    return std::exchange(rest, rest.subspan(count, rest.size() - count)).subspan(0, count);
   }
 
-  /// Takes the next `count` ferns off the front of the tests and leaves.
-  Ferns take(int32_t count, Span<const float> units) {
-    const size_t tests = size_t{1} * kFernDepth * count, leaves = kFernLeaves * units.size() * count;
-    check_model(count >= 0 && count <= kMaxFerns && tests <= tests_.size() && leaves <= leaves_.size(),
-                "stage ", stages.size(), " runs past the last fern");
-    Ferns ferns{tests_.subspan(0, tests), leaves_.subspan(0, leaves), units, {}};
-    tests_ = tests_.subspan(tests, tests_.size() - tests);
-    leaves_ = leaves_.subspan(leaves, leaves_.size() - leaves);
-    return ferns;
+  void add_stage(const StageLayout& layout, const StageValues& values) {
+    const auto within = [](int value, int low, int high) { return value >= low && value <= high; };
+    const bool is_scan = stages.empty();
+    const bool has_components =
+        within(layout.code_bytes, 1, kMaxCodeBytes) && layout.code_bytes % kCodeStep == 0 &&
+        within(layout.views, 1, kMaxComponents) && within(layout.backgrounds, 1, kMaxComponents);
+    const bool has_none = layout.code_bytes == 1 && layout.views == 0 && layout.backgrounds == 0;
+    check_model(within(layout.ferns, 0, kMaxFerns) && (is_scan ? has_none : has_components), "stage ",
+                stages.size(), " has impossible sizes: ", layout.ferns, " ferns, ", layout.code_bytes,
+                " bytes a leaf, ", layout.views, " views, ", layout.backgrounds, " backgrounds");
+    check_model(within(layout.iterations, 1, kMaxIterations) &&
+                    within(layout.settling, 0, layout.iterations - 1) && within(layout.mirrors, 0, 1),
+                "a stage takes ", layout.iterations, " looks, expected 1 to ", kMaxIterations,
+                " of which at least one counts");
+    const Size cells{layout.columns, layout.rows};
+    check_window_cells(cells);
+    const auto tests = take(tests_, size_t{1} * kFernDepth * layout.ferns);
+    const auto leaves = take(leaves_, size_t{1} * kFernLeaves * layout.code_bytes * layout.ferns);
+    const auto expansion = take(expansions_, (layout.code_bytes + 1) * layout.outputs());
+    const PlaneSet planes = check_tests(tests, cells);
+    const PatchGeometry geometry(cells, values.object_pixels, planes & kChromaPlanes);
+    reads_colour |= geometry.colour;
+    stages.push_back({layout, values, geometry, tests, geometry.place(tests), planes, leaves, expansion});
   }
 
-  void check_scan() {
+  void prepare_scan() {
     const SoftStage& scan = stages[0];
     rejections = container.get<int16_t>("rejections");
-    check_model(scan.classifier.size() == rejections.size() * kFernsPerCheck &&
-                    scan.classifier.size() <= kMaxScanFerns && !scan.regressor.size() && scan.sides == 1,
-                "the first stage must have up to ", kMaxScanFerns, " ferns, a rejection for each ",
-                kFernsPerCheck, ", no regressor and one side");
+    check_model(scan.ferns % kFernsPerCheck == 0 && scan.ferns <= kMaxScanFerns &&
+                    rejections.size() == size_t{kRejectionRows} * checks(),
+                "the first stage must have up to ", kMaxScanFerns, " ferns, and rejections for each ",
+                kFernsPerCheck);
     // Otherwise a tiny file could make the scan enlarge every image without bound.
-    check_model(scan.geometry.object_pixels <= 3 * window_size(),
+    check_model(scan.object_pixels <= 3 * window_size(),
                 "the first stage enlarges objects more than three times");
+    check_model(!any_roll_from || scan.columns == scan.rows, "a scan for any roll needs a square window");
+    scan_tests.emplace_back(scan.tests.begin(), scan.tests.end());
+    while (any_roll_from && scan_tests.size() < 4)
+      scan_tests.push_back(turned_tests(scan_tests.back(), scan.rows));
+    for (const auto& tests : scan_tests) scan_planes |= check_tests(tests, scan.geometry.cells);
   }
 
-  Span<const PlaneTest> tests_;  ///< Those that no stage has taken yet.
+  // What no stage has taken yet.
+  Span<const PlaneTest> tests_;
   Span<const uint8_t> leaves_;
+  Span<const float> expansions_;
 };
 
 }  // namespace mien

@@ -2,38 +2,55 @@
 #pragma once
 
 #include "mien/cascade/soft/batch.hpp"
+#include "mien/cascade/soft/model.hpp"
 
 namespace mien {
 
-struct Predictions {
-  explicit Predictions(size_t count) : scores(count), moves(count * kMoveOutputs) {}
-
-  std::vector<float> scores, moves;
+struct Prediction {
+  float score, move[kMoveOutputs];
 };
 
-/// A stage with two sides runs its ferns plain and mirrored. The score is a soft maximum of the two, and the
-/// move is a mean in which the side that scores higher weighs more. On an object that faces forward both
-/// sides apply, and their errors partly cancel.
-inline Predictions predict(const SoftStage& stage, size_t count, const PatchSource& source, int threads) {
-  constexpr float kTemperature = 2;
-  // Mirroring reverses the shift in x and the turn.
-  constexpr float kMirroredSigns[kMoveOutputs] = {-1, 1, 1, -1, 1};
-  Predictions plain(count), mirrored(stage.sides == 2 ? count : 0);
-  std::vector<FernJob> jobs{{stage.classifier, plain.scores.data()}, {stage.regressor, plain.moves.data()}};
-  if (stage.sides == 2) {
-    jobs.push_back({stage.mirrored_classifier, mirrored.scores.data()});
-    jobs.push_back({stage.mirrored_regressor, mirrored.moves.data()});
+/// Replaces scores by their shares of a soft maximum, and returns that: the log of the sum of their
+/// exponentials.
+inline float soft_maximum(float* scores, int count) {
+  const float best = *std::max_element(scores, scores + count);
+  constexpr float kNegligible = -12;
+  float total = 0;
+  for (float& score : Span<float>(scores, count))
+    total += score = score - best > kNegligible ? std::exp(score - best) : 0;
+  for (float& score : Span<float>(scores, count)) score /= total;
+  return best + std::log(total);
+}
+
+/// The score is that of the views against that of the backgrounds. The move is a mean over the views, in
+/// which one that scores higher weighs more. `outputs` is laid out as StageLayout says, and is overwritten.
+inline Prediction mix_components(const SoftStage& stage, float* outputs) {
+  const float object = soft_maximum(outputs, stage.views);
+  Prediction mixed{stage.score_unit * (object - soft_maximum(outputs + stage.views, stage.backgrounds)), {}};
+  const float* moves = outputs + stage.views + stage.backgrounds;
+  for (float& move : mixed.move) {
+    for (int view = 0; view < stage.views; ++view) move += outputs[view] * *moves++;
   }
-  run_ferns(stage.geometry, stage.planes, count, source, jobs, threads);
-  for (size_t i = 0; i < mirrored.scores.size(); ++i) {
-    const float lead = plain.scores[i] - mirrored.scores[i], odds = std::exp(-std::fabs(lead) / kTemperature);
-    const float plain_share = (lead > 0 ? 1 : odds) / (1 + odds);
-    plain.scores[i] = std::max(plain.scores[i], mirrored.scores[i]) + kTemperature * std::log((1 + odds) / 2);
-    for (size_t k = 0, at = i * kMoveOutputs; k < kMoveOutputs; ++k, ++at)
-      plain.moves[at] =
-          plain_share * plain.moves[at] + (1 - plain_share) * kMirroredSigns[k] * mirrored.moves[at];
-  }
-  return plain;
+  return mixed;
+}
+
+}  // namespace mien
+
+#define MIEN_KERNEL "mien/cascade/soft/predict.inl"
+#include "mien/core/each_target.inl"
+
+namespace mien {
+
+/// The scan's ferns only give a score.
+inline std::vector<Prediction> predict(const SoftStage& stage, size_t count, const PatchSource& source,
+                                       Team& team) {
+  std::vector<Prediction> predictions(count);
+  const bool wide = suits_wide_batch(stage.geometry, count);
+  const auto run =
+      wide ? MIEN_DISPATCH(predict_batches<kWideBatch>) : MIEN_DISPATCH(predict_batches<kNarrowBatch>);
+  team.share(ceil_div<size_t>(count, wide ? kWideBatch : kNarrowBatch),
+             [&](TaskQueue& queue) { run(stage, source, queue, predictions); });
+  return predictions;
 }
 
 }  // namespace mien

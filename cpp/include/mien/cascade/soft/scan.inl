@@ -1,20 +1,27 @@
 /// Scans a tile as one long row of cells. Windows that would wrap around its edge start out rejected.
 class SoftScanner {
  public:
-  explicit SoftScanner(const SoftCascade& model) : model_(model), stage_(model.stages[0]) {}
+  SoftScanner(const SoftCascade& model, const ColourOctaves& image)
+      : model_(model), image_(image), stage_(model.stages[0]) {}
 
   void scan(SoftTile& tile, bool peaks) {
     grid_ = CellGrid::of_image(round_up(tile.columns + stage_.geometry.columns() - 1, 2),
                                tile.rows + stage_.geometry.rows() - 1);
     planes_.reshape(grid_);
     fill_phases(tile);
-    planes_.compute(stage_.planes);
-    tests_ = place_tests(stage_.classifier.tests, grid_);
-    passed_.clear();
-    tile.cost = {int64_t{tile.rows} * tile.columns, 0};
-    for (int first = 0, end = tile.rows * grid_.down; first < end; first += kStrip * kBytes)
-      scan_strip(tile, first, std::min(end, first + kStrip * kBytes));
-    report(tile, peaks);
+    if (stage_.geometry.colour) fill_chroma(tile);
+    const size_t turns = turns_at(model_, tile.object_size);
+    planes_.compute(turns > 1 ? model_.scan_planes : stage_.planes);
+    // A quarter turn only rearranges the planes, so all four share them.
+    for (size_t turn = 0; turn < turns; ++turn) {
+      tests_ = place_tests(model_.scan_tests[turn], grid_);
+      rejections_ = rejections_at(model_, tile.object_size, turn > 0);
+      passed_.clear();
+      tile.cost.windows += int64_t{tile.rows} * tile.columns;
+      for (int first = 0, end = tile.rows * grid_.down; first < end; first += kStrip * kBytes)
+        scan_strip(tile, first, std::min(end, first + kStrip * kBytes));
+      report(tile, peaks, static_cast<float>(std::remainder(turn, 4) * kQuarterTurn));
+    }
   }
 
  private:
@@ -62,6 +69,20 @@ class SoftScanner {
     }
   }
 
+  void fill_chroma(const SoftTile& tile) {
+    const Placement corner =
+        Placement{0, 0, tile.step_x(), 0, 0, tile.step_y()}
+            .from(tile.centre_x - stage_.geometry.columns(), tile.centre_y - stage_.geometry.rows())
+            .in_chroma();
+    for (int k = 0; k < 2; ++k) {
+      if (image_.has_colour()) {
+        warp_in_tiles(image_.chroma(k), corner, {grid_.down, grid_.rows}, planes_.plane(kChroma + k));
+      } else {
+        std::memset(planes_.plane(kChroma + k), kNoChroma, grid_.bytes());
+      }
+    }
+  }
+
   /// A bit for each lane, of the vector at cell `at`, that is one of the tile's windows.
   uint64_t windows_among(const SoftTile& tile, int at) const {
     const auto below = [](int lane) {
@@ -83,11 +104,10 @@ class SoftScanner {
     }
     constexpr int run = SoftCascade::kFernsPerCheck;
     int ferns = 0;
-    for (size_t check = 0; check < model_.rejections.size() && count; ++check, ferns += run) {
-      const U16 least =
-          splat<U16>(static_cast<uint16_t>(model_.rejections[check] + kByteBias * (ferns + run)));
+    for (size_t check = 0; check < rejections_.size() && count; ++check, ferns += run) {
+      const U16 least = splat<U16>(static_cast<uint16_t>(rejections_[check] + kByteBias * (ferns + run)));
       const PlacedTest* tests = &tests_[ferns * kFernDepth];
-      const uint8_t* leaves = &stage_.classifier.leaves[ferns * kFernLeaves];
+      const uint8_t* leaves = &stage_.leaves[ferns * kFernLeaves];
       int kept = 0, windows = 0;
       // Two blocks share each load of a test. A last block without a partner is paired with a dead copy of
       // itself.
@@ -130,40 +150,41 @@ class SoftScanner {
   }
 
   /// Makes candidates of the windows that passed or, with `peaks`, of those that beat their eight neighbours.
-  void report(SoftTile& tile, bool peaks) {
+  void report(SoftTile& tile, bool peaks, float angle) {
     // The map holds 0 where no window passed, so sums are offset to be no less than that.
     constexpr int kOffset = 32768;
     const int down = grid_.down;
     map_.grow(size_t{1} * down * (tile.rows + 2) + 2);
     uint16_t* map = &map_[down + 1];
     for (const auto& [at, sum] : passed_) map[at] = static_cast<uint16_t>(sum + kOffset);
-    const float step_x = tile.source.scale * tile.source.view.width / tile.level.width,
-                step_y = tile.source.scale * tile.source.view.height / tile.level.height;
+    const float step_x = tile.step_x(), step_y = tile.step_y();
     for (const auto& [at, sum] : passed_) {
       const uint16_t* own = map + at;
       const uint16_t before = std::max({own[-down - 1], own[-down], own[-down + 1], own[-1]}),
                      after = std::max({own[1], own[down - 1], own[down], own[down + 1]});
       if (peaks && (*own <= before || *own < after)) continue;
       const Pose pose{(tile.centre_x + 2 * (at % down)) * step_x, (tile.centre_y + 2 * (at / down)) * step_y,
-                      tile.object_size, 0, 0};
-      tile.found.push_back({pose, sum * stage_.classifier.units[0]});
+                      tile.object_size, angle, 0};
+      tile.found.push_back({pose, sum * stage_.score_unit});
     }
     for (const Passed& each : passed_) map[each.at] = 0;
   }
 
   const SoftCascade& model_;
+  const ColourOctaves& image_;
   const SoftStage& stage_;
   CellGrid grid_{};
   Resizer resizer_;
   Buffer<uint8_t> pixels_;
   Planes planes_;
   std::vector<PlacedTest> tests_;
+  std::vector<int16_t> rejections_;
   std::vector<Passed> passed_;
   Buffer<uint16_t> map_;
 };
 
-inline void scan_soft_tiles(const SoftCascade& model, std::vector<SoftTile>& tiles, bool peaks,
-                            TaskQueue& queue) {
-  SoftScanner scanner(model);
+inline void scan_soft_tiles(const SoftCascade& model, const ColourOctaves& image,
+                            std::vector<SoftTile>& tiles, bool peaks, TaskQueue& queue) {
+  SoftScanner scanner(model, image);
   for (size_t index; queue.take(index);) scanner.scan(tiles[index], peaks);
 }

@@ -13,7 +13,8 @@ class Orientations(NamedTuple):
     rolls: NDArray[np.float64]
     """From the mean shape, in radians, anticlockwise."""
     facings: NDArray[np.intp]
-    """1 for right, -1 for left and 0 for forward."""
+    """1 for right, -1 for left and 0 for forward. Training only takes them into a checkpoint's digest."""
+    are_known: NDArray[np.bool_]
 
 
 def orientations_of(shapes: NDArray[Any]) -> Orientations:
@@ -33,4 +34,4 @@ def orientations_of(shapes: NDArray[Any]) -> Orientations:
         upright = points * np.exp(1j * rolls[known, None])
         yaws = ((upright - mean).real @ centrality).round(6)
         facings[known] = np.sign(yaws) * (np.abs(yaws) > np.quantile(np.abs(yaws), _FORWARD_SHARE))
-    return Orientations(rolls, facings)
+    return Orientations(rolls, facings, known)

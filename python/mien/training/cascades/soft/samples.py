@@ -1,165 +1,141 @@
-"""The labelled objects, and the patches that are cut on and around them."""
+"""The endless stream of samples that a later stage is fitted to."""
 
-import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mien import _engine
-from mien._base.workers import map_on_threads
-from mien.detection.soft import Floats, PatchGeometry, SoftCascade
-from mien.imaging.images import Pixels
-from mien.training.cascades.scenes import Scene
-from mien.training.cascades.soft.variation import BLURRED_SHARE, blur, relight
+from mien.detection.soft import Bytes, Floats, PatchGeometry
+from mien.training.cascades.settings import SoftSettings
+from mien.training.cascades.soft.components import MOVE_UNITS, Targets
+from mien.training.cascades.soft.photos import MOST_IGNORED, Indices, Photos, Places
+from mien.training.cascades.soft.poses import ROLL, SIZE, disturbed, moves_between, wrapped
+from mien.training.cascades.soft.variation import Variations, draw_variations, through
 
-# A sample keeps the image this many box sides from the object's centre, and is halved until the object is smaller
-# than this many pixels.
-_CONTEXT, _LARGEST = 1.6, 100
-# This share of the copies is cut by an edge of the image, and this share of those by all four.
-_CUT_SHARE, _TIGHT_SHARE = 0.12, 0.3
-_RELIT_TOGETHER = 64
-_SAMPLES_PER_TASK = 256
-
-
-class Pose(NamedTuple):
-    """Where an object lies, as in the engine. An array of poses has these as its columns."""
-
-    x: Any
-    y: Any
-    size: Any
-    """The square root of its area."""
-    angle: Any
-    """Its roll in radians, anticlockwise."""
-    stretch: Any
-    """The logarithm of its width over its height, less that of the window."""
-
-    def shifted(self, x: float, y: float) -> Pose:
-        return self._replace(x=self.x + x, y=self.y + y)
+# Of the positives, this share are real candidates, and the rest are drawn around their objects.
+_CANDIDATE_SHARE = 0.4
+# Drawn positives miss by one of these multiples of the stage's usual errors.
+_SPREADS, _SPREAD_SHARES = (0.8, 1.8), (0.75, 0.25)
+# A candidate is disturbed by this much each time that it is used: in x, y, scale and roll.
+_CANDIDATE_NOISE = (0.025, 0.025, 0.03, 0.06)
+# Even a negative that the stage has learnt is drawn now and then.
+_LEAST_PRIORITY, _PRIORITY_RATE = 0.003, 0.6
+# An object is no longer an object to the stage between these errors of roll, in radians.
+_ROLL_KNOWN_UNTIL, _ROLL_LOST_AT = 0.9, 1.5
+_MOVED_FROM_OVERLAP, _MOVED_UNTIL_ROLL = 0.25, 1.3
+# Against the score's loss. Labels tell the roll and the aspect less surely than the place.
+_MOVE_WEIGHTS = np.array([0.5, 0.5, 0.5, 0.25, 0.25], np.float32)
+_NOT_POOLED = -1
 
 
-class Sample(NamedTuple):
-    """An object with its surroundings."""
+class Task(NamedTuple):
+    """What a stage is to learn."""
 
-    pixels: Pixels
-    pose: Pose
-    share: float = 1.0
-    """Its weight when copies are shared out."""
-    facing: int = 0
-    """1 if it faces right, -1 if left, and otherwise 0."""
-
-    def mirrored(self) -> Sample:
-        pose = self.pose._replace(x=self.pixels.shape[1] - self.pose.x, angle=0 - self.pose.angle)
-        return Sample(self.pixels[:, ::-1].copy(), pose, self.share, -self.facing)
-
-    def shrunk(self) -> Sample:
-        """Drop the detail that no patch can hold, to save memory."""
-        (height, width), pose = np.array(self.pixels.shape) // 2, self.pose
-        if pose.size < _LARGEST or min(width, height) < 1:
-            return self
-        half = _engine.resize(self.pixels[: 2 * height, : 2 * width], width, height)
-        return self._replace(
-            pixels=half, pose=pose._replace(x=pose.x / 2, y=pose.y / 2, size=pose.size / 2)
-        ).shrunk()
-
-    def part(self, start: NDArray[Any], end: NDArray[Any]) -> Sample:
-        left, top = np.clip(start, 0, np.array(self.pixels.shape[::-1]) - 1).astype(int)
-        right, bottom = np.maximum(np.ceil(end), (left + 1, top + 1)).astype(int)
-        return self._replace(pixels=self.pixels[top:bottom, left:right], pose=self.pose.shifted(-left, -top))
+    errors: NDArray[Any]
+    """The deviations by which its candidates miss their objects: in x, y, scale and roll."""
+    overlaps: tuple[float, float]
+    """A pose counts as off its object up to the first IoU, and as wholly on it from the second."""
+    positive_share: float
+    follows_scan: bool
+    is_repeated: bool
 
 
-def sample_of(scene: Scene, box: NDArray[Any], roll: float, facing: int, window: tuple[int, int]) -> Sample:
-    centre, (width, height) = box[:2] + box[2:] / 2, box[2:]
-    stretch = np.log(width / height * window[1] / window[0])
-    whole = Sample(
-        scene.pixels, Pose(centre[0], centre[1], np.sqrt(width * height), roll, stretch), facing=facing
-    )
-    if scene.is_filled_by(box):
-        # A crop is mirrored outward. Repeating its edge would leave streaks, which no real object has around it.
-        margin = int(min(scene.size))
-        padded = np.pad(scene.pixels, margin, "reflect")
-        return whole._replace(pixels=padded, pose=whole.pose.shifted(margin, margin)).shrunk()
-    reach = _CONTEXT * max(width, height)
-    return whole.part(centre - reach, centre + reach).shrunk()
+class Samples(NamedTuple):
+    photos: Indices
+    poses: Floats
+    variations: Variations
+    targets: Targets
+    pool_rows: NDArray[np.intp]
 
 
-def variants(
-    plain: Sample, window: tuple[int, int], mirror: bool, random: np.random.Generator
-) -> list[Sample]:
-    """Return the object as it is, out of focus, and cut by the edges of the image."""
-    found, window_size = [], np.sqrt(window[0] * window[1])
-    for each in (plain, plain.mirrored()) if mirror else (plain,):
-        pose = each.pose
-        blurred = blur(each.pixels, max(pose.size / (random.uniform(0.4, 0.8) * window_size), 1.2))
-        # How far the image reaches before and after the centre, in x and y, in halves of the box. One edge is always
-        # near, and cuts into the object if the others are far.
-        is_tight = random.random() < _TIGHT_SHARE
-        reach = random.uniform(0.85, 1.3, (2, 2)) if is_tight else np.full((2, 2), 1e3)
-        reach[tuple(random.integers(2, size=2))] = random.uniform(0.85 if is_tight else 0.35, 1.1)
-        corners = (pose.x, pose.y) + reach * [[-1], [1]] * pose.size * np.array(window) / window_size / 2
-        found += [
-            each._replace(share=1 - BLURRED_SHARE - _CUT_SHARE),
-            each._replace(pixels=blurred, share=BLURRED_SHARE),
-            each.part(*corners)._replace(share=_CUT_SHARE),
-        ]
-    return found
-
-
-def facing_right(samples: Sequence[Sample]) -> list[Sample]:
-    """Drop the samples that face left. Their mirror images face right, and get twice their share."""
-    return [each._replace(share=each.share * (1 + each.facing)) for each in samples if each.facing >= 0]
-
-
-class Copies:
-    """``count`` copies of the samples in all. Each has the ``truth`` of its object, and a pose at which it is cut."""
+class SampleStream:
+    """Draws positives around the objects, and negatives from a pool of candidates, the harder ones more often."""
 
     def __init__(
-        self, samples: Sequence[Sample], count: int, random: np.random.Generator, threads: int
+        self,
+        photos: Photos,
+        pool: Places,
+        task: Task,
+        geometry: PatchGeometry,
+        settings: SoftSettings,
+        random: np.random.Generator,
     ) -> None:
-        self._samples, self._random, self._threads = samples, random, threads
-        ends = np.cumsum([each.share for each in samples])
-        self._ends = np.append(0, np.round(ends * (count / ends[-1])).astype(int))
-        self.truth = np.repeat(
-            np.array([each.pose for each in samples], np.float32), np.diff(self._ends), axis=0
+        self._photos, self._pool, self._task = photos, pool, task
+        self._geometry, self._settings, self._random = geometry, settings, random
+        matches = photos.match(pool.photos, pool.poses)
+        self.is_negative = matches.overlaps <= task.overlaps[0]
+        # An object with many candidates counts for somewhat more than one with few.
+        candidates = np.bincount(matches.objects + 1, ~self.is_negative)[matches.objects + 1]
+        self._near_ends = np.cumsum(
+            ~self.is_negative * photos.weights[matches.objects] / np.maximum(candidates, 1) ** 0.7
         )
-        # A scan's windows are upright, and have the window's shape.
-        self.poses = self.truth * np.array(Pose(x=1, y=1, size=1, angle=0, stretch=0), np.float32)
+        self._object_ends = np.cumsum(photos.weights)
+        # Until a negative has been tried, the score of the stage before is the best guess at how hard it is.
+        guesses = 1 / (1 + np.exp((2.5 - 1.3 * pool.scores).clip(-30, 30)))
+        self._priorities = np.full(len(guesses), 0.3, np.float32) if task.follows_scan else guesses
+        self._moved_poses = pool.poses.copy()
 
-    def disturb(self, moves: NDArray[Any]) -> None:
-        """Move the poses by (N, 4) shifts in x and y, logarithms of scales, and turns."""
-        self.poses = _engine.moved(self.poses, np.column_stack([moves, Pose(*self.poses.T).stretch]))
+    def draw_and_cut(self, patches: Bytes) -> Samples:
+        """Fill ``patches`` with new samples, which are sorted by photo."""
+        count, photos, random, jitter = len(patches), self._photos, self._random, self._settings.jitter
+        positives = round(count * self._task.positive_share)
+        near = round(positives * _CANDIDATE_SHARE) if self._near_ends[-1] else 0
+        objects = self._pick(self._object_ends, positives - near)
+        starts = photos.objects[objects]
+        if self._task.follows_scan:
+            starts[::2] = photos.as_scanned(objects[::2])
+        spreads = random.choice(_SPREADS, (len(objects), 1), p=_SPREAD_SHARES)
+        drawn = disturbed(starts, jitter * spreads * random.normal(0, self._task.errors, (len(objects), 4)))
 
-    def moves_left(self) -> Floats:
-        """Return the moves from the poses to the truth, as the engine's `moved` takes them."""
-        start, end = Pose(*self.poses.T), Pose(*self.truth.T)
-        offsets = np.column_stack([end.x - start.x, end.y - start.y]) @ [1, 1j]
-        shift = offsets * np.exp(1j * start.angle) / start.size
-        columns = shift.real, shift.imag, np.log(end.size / start.size), end.angle - start.angle, end.stretch
-        return np.column_stack(columns).astype(np.float32)
+        hard_ends = np.cumsum((self._priorities + _LEAST_PRIORITY) * self.is_negative, dtype=np.float64)
+        rows = np.concatenate([self._pick(self._near_ends, near), self._pick(hard_ends, count - positives)])
+        # A stage that repeats also meets each candidate where it has itself moved it.
+        is_moved = random.random((len(rows), 1)) < (0.5 if self._task.is_repeated else 0)
+        starts = np.where(is_moved, self._moved_poses[rows], self._pool.poses[rows])
+        pooled = disturbed(starts, jitter * random.normal(0, _CANDIDATE_NOISE, (len(rows), 4)))
 
-    def follow(self, cascade: SoftCascade, room: Pixels) -> None:
-        """Let the last stage move the poses, as it would in detection. The memory of ``room`` is overwritten."""
-        geometry = cascade.stages[-1].geometry
-        patches = room.reshape(-1)[: len(self.poses) * geometry.engine.bytes].reshape(len(self.poses), -1)
-        self._cut(geometry, patches)
-        _, moves = cascade.predict_last_stage(patches, self._threads)
-        self.poses = _engine.moved(self.poses, moves)
+        owners = np.concatenate([photos.owners[objects], self._pool.photos[rows]])
+        order = np.argsort(owners, kind="stable")
+        owners, poses = owners[order], np.concatenate([drawn, pooled])[order]
+        variations = draw_variations(poses[:, SIZE], self._geometry, self._settings, random)
+        photos.cut(self._geometry, owners, poses, variations, patches)
+        pool_rows = np.concatenate([np.full(len(objects), _NOT_POOLED), rows])[order]
+        return Samples(owners, poses, variations, self._targets(owners, poses, variations), pool_rows)
 
-    def cut(self, geometry: PatchGeometry, patches: Pixels) -> None:
-        """Fill ``patches`` with each copy at its pose, under a random light."""
-        self._cut(geometry, patches)
-        order = self._random.permutation(len(patches))
-        for rows in np.array_split(order, math.ceil(len(order) / _RELIT_TOGETHER)):
-            patches[rows] = relight(patches[rows], self._random)
+    def _pick(self, ends: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+        """Draw indices by their weights, whose running sums are ``ends``."""
+        return np.searchsorted(ends, np.sort(self._random.random(count)) * ends[-1], side="right").clip(
+            max=len(ends) - 1
+        )
 
-    def _cut(self, geometry: PatchGeometry, patches: Pixels) -> None:
-        def cut_some(first: int, _threads: int) -> None:
-            for index in range(first, min(first + _SAMPLES_PER_TASK, len(self._samples))):
-                start, end = self._ends[index : index + 2]
-                if start < end:
-                    patches[start:end] = geometry.engine.cut(
-                        self._samples[index].pixels, self.poses[start:end]
-                    )
+    def _targets(self, owners: Indices, poses: Floats, variations: Variations) -> Targets:
+        photos, (off, on) = self._photos, self._task.overlaps
+        objects, overlaps, ignored = photos.match(owners, poses)
+        moves = through(variations["step"], moves_between(poses, photos.objects[objects]))
+        has_roll = photos.has_roll[objects]
+        roll_errors = np.abs(moves[:, ROLL]) * has_roll
+        chances = np.interp(overlaps, (off, on), (0, 1)) * np.interp(
+            roll_errors, (_ROLL_KNOWN_UNTIL, _ROLL_LOST_AT), (1, 0)
+        )
+        # An object without points may lie at any roll, so only a roughly upright pose on it is surely a positive.
+        may_be_turned = ~has_roll & (np.abs(wrapped(poses[:, ROLL])) > _ROLL_KNOWN_UNTIL)
+        is_judged = np.where(
+            overlaps > off, (photos.weights[objects] > 0) & ~may_be_turned, ignored <= MOST_IGNORED
+        )
+        is_moved = is_judged & (overlaps > min(off, _MOVED_FROM_OVERLAP)) & (roll_errors < _MOVED_UNTIL_ROLL)
+        move_weights = is_moved[:, None] * _MOVE_WEIGHTS * bool(self._settings.move_ferns)
+        move_weights[:, ROLL] *= has_roll
+        moves = (moves / MOVE_UNITS).clip(-8, 8)
+        return Targets(chances.astype(np.float32), is_judged.astype(np.float32), moves, move_weights)
 
-        map_on_threads(cut_some, range(0, len(self._samples), _SAMPLES_PER_TASK), self._threads)
+    def learn(self, samples: Samples, chances: Floats, moves: Floats) -> None:
+        """Take note of what the stage made of the samples."""
+        is_pooled = samples.pool_rows != _NOT_POOLED
+        rows, errors = (
+            samples.pool_rows[is_pooled],
+            np.abs(chances - samples.targets.chances) * samples.targets.chance_weights,
+        )
+        self._priorities[rows] += _PRIORITY_RATE * (errors[is_pooled] - self._priorities[rows])
+        moved = _engine.moved(samples.poses, through(1 / samples.variations["step"], moves * MOVE_UNITS))
+        self._moved_poses[rows] = moved[is_pooled]

@@ -1,14 +1,13 @@
 """Proposing tests, and choosing each fern's from among them."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from mien._engine import BYTE_BIAS, ZERO_PLANE
+from mien._engine import BYTE_BIAS, CHANNELS, CHROMA_CHANNEL, ZERO_PLANE
 from mien.detection.soft import (
     TEST,
     Bytes,
+    Floats,
     PatchGeometry,
     Tests,
     bytes_of_tests,
@@ -28,7 +27,7 @@ _THRESHOLD_SAMPLES = 128
 # The pool holds this many times the tests that one fern chooses from.
 _POOL_PARTS = 4
 # A sample of this many times the mean weight, or more, always counts in the choice of a fern.
-_SURE_WEIGHT = 1.3
+_SURE_WEIGHT = 2
 
 
 class FernSearch:
@@ -40,10 +39,13 @@ class FernSearch:
         self._geometry, self._random, self._threads = geometry, random, threads
         self._sides = geometry.columns, geometry.rows
         self._per_fern = tests
+        planes = np.arange(ZERO_PLANE)
+        self._planes = planes if geometry.colour else planes[planes % CHANNELS < CHROMA_CHANNEL]
         self._winners = np.empty(0, TEST)
 
-    def prepare(self, patches: Bytes, rows: NDArray[np.intp]) -> None:
-        """Draw a new pool, and answer it on these rows."""
+    def prepare(self, patches: Bytes) -> None:
+        """Draw a new pool, and answer it on these patches."""
+        rows = np.arange(len(patches))
         count, random = _POOL_PARTS * self._per_fern, self._random
         mutated = self._mutations(int(_MUTATED_SHARE * count) if len(self._winners) else 0)
         tests = np.concatenate([mutated, self._fresh(count - len(mutated))])[random.permutation(count)]
@@ -61,8 +63,9 @@ class FernSearch:
             patches, rows, bytes_of_tests(self._pool), self._threads
         )
 
-    def choose(self, positive: NDArray[np.bool_], weights: NDArray[Any]) -> tuple[Tests, NDArray[np.intp]]:
-        """Return a fern's tests, and the leaf that each prepared sample reaches."""
+    def choose(self, slopes: Floats) -> tuple[Tests, Bytes]:
+        """Return the fern that best parts the patches by the signs of their slopes, and the leaf that each reaches."""
+        positive, weights = slopes > 0, np.abs(slopes)
         # The engine counts samples and cannot weigh them, so each takes part with a chance in step with its weight.
         counted = self._random.random(len(weights), np.float32) * (_SURE_WEIGHT * weights.mean()) < weights
         classes = np.packbits([counted & positive, counted & ~positive], axis=1, bitorder="little")
@@ -70,12 +73,16 @@ class FernSearch:
         chosen, reached = self._answers.choose_fern(first, self._per_fern, classes, self._threads)
         tests = self._pool[chosen]
         self._winners = np.concatenate([self._winners[-_REMEMBERED:], tests], dtype=TEST)
-        return tests, reached.astype(np.intp)
+        return tests, reached
 
     def _random_cells(self, count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        return self._random.integers(ZERO_PLANE, size=count), self._random.integers(
-            self._sides, size=(count, 2)
+        """Half of the cells lie anywhere, and half more often near the middle, where the object is."""
+        random = self._random
+        planes = random.choice(self._planes, count)
+        places = np.where(
+            random.random((count, 1)) < 0.5, random.random((count, 2)), random.beta(2, 2, (count, 2))
         )
+        return planes, (places * (self._sides - cells_across(planes[:, None]) + 1)).astype(np.intp)
 
     def _fresh(self, count: int) -> Tests:
         random = self._random
