@@ -40,18 +40,18 @@ struct FixedGrid {
 
 namespace mien {
 
-/// A part of the image that may reach past its edges, where they repeat.
-inline GreyImage extended_part(GreyView image, Rect part) {
-  GreyImage copy({part.width, part.height});
+/// Copies a part of the image that may reach past its edges, where they repeat.
+inline GreyView extend_part(GreyView image, Rect part, uint8_t* out) {
   const int before = std::clamp(-part.x, 0, part.width),
             end = std::clamp(image.width - part.x, 0, part.width);
   for (int y = 0; y < part.height; ++y) {
     const uint8_t* row = image.row(std::clamp(part.y + y, 0, image.height - 1));
-    std::memset(copy.row(y), row[0], before);
-    std::memcpy(copy.row(y) + before, row + std::clamp(part.x, 0, image.width), end - before);
-    std::memset(copy.row(y) + end, row[image.width - 1], part.width - end);
+    uint8_t* copy = out + y * part.width;
+    if (before > 0) std::memset(copy, row[0], before);
+    std::memcpy(copy + before, row + std::clamp(part.x, 0, image.width), end - before);
+    if (end < part.width) std::memset(copy + end, row[image.width - 1], part.width - end);
   }
-  return copy;
+  return {out, part.width, part.height, part.width};
 }
 
 /// Writes rows of `size.width` bytes, from places that are rounded to a sixteenth of a pixel.
@@ -87,7 +87,11 @@ inline void warp(const Octaves& image, Placement placement, Size size, uint8_t* 
                         std::abs(view.bytes_per_row) < 1 << 20;
   const auto sample = MIEN_DISPATCH(sample_grid);
   if (in_place) return sample(view.crop({left, top, width, height}), grid, size, out);
-  sample(extended_part(view, {left, top, width, height}).view(), grid, size, out);
+  // Most patches at an edge are small, and allocating their copy would take as long as sampling it.
+  uint8_t small[1 << 15];
+  Buffer<uint8_t> large;
+  if (size_t{1} * width * height > sizeof(small)) large = Buffer<uint8_t>(width * height);
+  sample(extend_part(view, {left, top, width, height}, large.size() ? large.data() : small), grid, size, out);
 }
 
 /// As `warp`, for any size.
