@@ -42,44 +42,105 @@ T mostly(Random& random, T usual, std::initializer_list<T> limits) {
   return random.between(0, 7) ? usual : one_of(random, limits);
 }
 
-/// A sound model whose sizes and numbers lie at the limits more often than damage alone would put them there.
-Container sample_soft_cascade(Random& random) {
-  Arrays arrays{std::string(SoftCascade::kKind)};
-  const auto side = [&] { return mostly(random, random.between(8, 30), {6, 7, 100, 256}); };
-  const auto cells_along = [&] { return mostly(random, random.between(4, 9), {4, 5, 33, kMaxWindowCells}); };
-  const Size window{side(), side()};
-  const int checks = mostly(random, random.between(1, 3), {0, 40});
-  arrays.set({{"window_width", window.width},
-              {"window_height", window.height},
-              {"scale_factor", mostly(random, 1.4, {1.1, 4.0, 1e300})},
-              {"min_score", 0}});
-  arrays.add("rejections", random.integers<int16_t>(checks, mostly(random, -200, {INT16_MIN}), 0));
-  const int stages = mostly<int>(random, random.between(1, 3), {SoftCascade::kMaxStages});
-  for (int stage = 0; stage < stages; ++stage) {
-    const Size cells{cells_along(), cells_along()};
-    const int scoring =
-        stage ? mostly(random, random.between(1, 20), {0, 257}) : checks * SoftCascade::kFernsPerCheck;
-    const int moving = stage ? random.between(0, 5) : 0;
-    arrays.add<int32_t>("stage_shapes", {cells.width, cells.height, scoring, moving,
-                                         mostly(random, random.between(1, 2), {SoftCascade::kMaxIterations}),
-                                         stage ? random.between(1, 2) : 1});
-    const float most_pixels =
-        stage ? 2 * kMaxWindowCells : std::min(3 * std::min(window.width, window.height), 40);
-    const float threshold = mostly(random, -1.0f, {-1e6f, -1e6f, 1e6f});
-    arrays.add<float>("stage_numbers",
-                      {mostly(random, 1.0f * random.between(8, 14), {4.0f, most_pixels}), threshold});
-    arrays.add<float>("stage_numbers", {mostly(random, 0.01f, {0.0f, 1e6f, -1e6f})});
-    for (int output = 0; output < kMoveOutputs; ++output)
-      arrays.add<float>("stage_numbers", {mostly(random, 3e-4f, {0.0f, 0.01f, 1e6f})});
-    const std::vector<PlaneTest> tests = random_tests(random, cells, (scoring + moving) * kFernDepth);
-    const auto* bytes = reinterpret_cast<const uint8_t*>(tests.data());
-    arrays.add<uint8_t>("tests", {bytes, bytes + tests.size() * sizeof(PlaneTest)});
-    // With every leaf near its top, each iteration moves the same way, and poses drift as far as they can.
-    arrays.add("leaves", random.integers<uint8_t>((scoring + moving * kMoveOutputs) * kFernLeaves,
-                                                  mostly(random, 0, {200}), 255));
+/// Sound soft cascades whose sizes and numbers lie at the limits more often than damage alone would put them
+/// there.
+class SoftSampler {
+ public:
+  explicit SoftSampler(Random& random) : random_(random) {
+    arrays_.set({{"window_width", window_.width},
+                 {"window_height", window_.height},
+                 {"scale_factor", mostly(random, 1.4, {1.1, 4.0, 1e300})},
+                 {"min_score", 0}});
   }
-  return arrays.pack();
-}
+
+  Container current() {
+    const double any_roll_from = one_of(random_, {0.0, 0.0, 1.0, 1.5 * window_.width});
+    arrays_.set({{"any_roll_from", any_roll_from},
+                 {"roll_penalty", mostly(random_, 0.1, {0.0, 1e6})},
+                 {"size_penalty", mostly(random_, 0.1, {0.0, 1e6})},
+                 {"turns_boxes", random_.between(0, 1)}});
+    for (int row = 0; row < kRejectionRows; ++row) add_rejections();
+    for (int stage = 0; stage < stages_; ++stage) {
+      const int columns = cells_along(), rows = !stage && any_roll_from ? columns : cells_along();
+      const int iterations = looks();
+      const StageLayout layout{columns,
+                               rows,
+                               ferns_of(stage),
+                               stage ? kCodeStep * mostly(random_, 1, {2, 3, 4}) : 1,
+                               stage ? components() : 0,
+                               stage ? components() : 0,
+                               iterations,
+                               random_.between(0, iterations - 1),
+                               random_.between(0, 1)};
+      add_layout(arrays_, layout);
+      arrays_.add("stage_values", values_of(stage));
+      add_tests(arrays_, random_tests(random_, {columns, rows}, layout.ferns * kFernDepth,
+                                      one_of<int>(random_, {kChroma, kChannels, kChannels})));
+      add_leaves(layout.ferns * layout.code_bytes);
+      const float scores = mostly(random_, 1e-3f, {0.0f, 1.0f, 9e5f});
+      add_expansion(arrays_, random_, layout, scores, mostly(random_, 1e-4f, {0.0f, 0.01f, 9e5f}));
+    }
+    return arrays_.pack();
+  }
+
+  /// The layout of mien 0.2, which had no chroma among its planes.
+  Container old() {
+    add_rejections();
+    for (int stage = 0; stage < stages_; ++stage) {
+      const Size cells{cells_along(), cells_along()};
+      const int scoring = ferns_of(stage), moving = stage ? random_.between(0, 5) : 0;
+      arrays_.add<int32_t>("stage_shapes", {cells.width, cells.height, scoring, moving, looks(),
+                                            stage ? random_.between(1, 2) : 1});
+      arrays_.add("stage_numbers", values_of(stage));
+      for (int output = 0; output < kMoveOutputs; ++output)
+        arrays_.add<float>("stage_numbers", {mostly(random_, 3e-4f, {0.0f, 0.01f, 1e6f})});
+      std::vector<PlaneTest> tests = random_tests(random_, cells, (scoring + moving) * kFernDepth, kChroma);
+      for (PlaneTest& test : tests) {
+        for (uint8_t* plane : {&test.a.plane, &test.b.plane})
+          *plane = static_cast<uint8_t>(*plane / kChannels * kChroma + *plane % kChannels);
+      }
+      add_tests(arrays_, tests);
+      add_leaves(scoring + moving * kMoveOutputs);
+    }
+    return arrays_.pack();
+  }
+
+ private:
+  int side() { return mostly(random_, random_.between(8, 30), {6, 7, 100, 256}); }
+  int cells_along() { return mostly(random_, random_.between(4, 9), {4, 5, 33, kMaxWindowCells}); }
+  int looks() { return mostly(random_, random_.between(1, 2), {SoftCascade::kMaxIterations}); }
+  int components() { return mostly(random_, random_.between(1, 5), {kMaxComponents}); }
+  int ferns_of(int stage) {
+    return stage ? mostly(random_, random_.between(1, 20), {0, 257}) : checks_ * SoftCascade::kFernsPerCheck;
+  }
+
+  /// The object's size, the threshold and the unit of the score.
+  std::vector<float> values_of(int stage) {
+    const float most_pixels =
+        stage ? 2 * kMaxWindowCells : std::min(3 * std::min(window_.width, window_.height), 40);
+    return {mostly(random_, 1.0f * random_.between(8, 14), {4.0f, most_pixels}),
+            mostly(random_, -1.0f, {-1e6f, -1e6f, 1e6f}), mostly(random_, 0.01f, {0.0f, 1e6f, -1e6f})};
+  }
+
+  void add_rejections() {
+    arrays_.add("rejections", random_.integers<int16_t>(checks_, mostly(random_, -200, {INT16_MIN}), 0));
+  }
+
+  /// With every leaf near its top, each iteration moves the same way, and poses drift as far as they can.
+  void add_leaves(int bytes_per_leaf) {
+    arrays_.add("leaves",
+                random_.integers<uint8_t>(bytes_per_leaf * kFernLeaves, mostly(random_, 0, {200}), 255));
+  }
+
+  Random& random_;
+  Arrays arrays_{std::string(SoftCascade::kKind)};
+  const Size window_{side(), side()};
+  const int checks_ = mostly(random_, random_.between(1, 3), {0, 40});
+  const int stages_ = mostly<int>(random_, random_.between(1, 3), {kMaxSoftStages});
+};
+
+Container sample_soft_cascade(Random& random) { return SoftSampler(random).current(); }
+Container sample_old_soft_cascade(Random& random) { return SoftSampler(random).old(); }
 
 /// Takes an image of its own, a few of the smallest objects across, so that every window gets some work.
 void run(const SoftCascade& model, GreyView, Random& random) {
@@ -87,8 +148,13 @@ void run(const SoftCascade& model, GreyView, Random& random) {
   const auto side = [&](int window) {
     return mostly(random, random.between(1, static_cast<int>(2.5 * zoom * window)), {1, 2});
   };
-  Picture picture(random, {side(model.window.width), side(model.window.height)});
-  if (random.between(0, 1)) picture.blot(random);
+  const Size size{side(model.window.width), side(model.window.height)};
+  ColourPicture picture(random, size);
+  if (random.between(0, 1)) picture.luma.blot(random);
+  const Picture packed(random, {3 * size.width, size.height});
+  const ImageView image = one_of<ImageView>(
+      random, {picture.luma.view, picture.image(),
+               ImageView::rgb(packed.view.pixels, size.width, size.height, 3 * size.width)});
   DetectOptions options;
   options.min_score = -HUGE_VAL;
   options.min_size = std::ceil(zoom * model.window.width);
@@ -97,9 +163,9 @@ void run(const SoftCascade& model, GreyView, Random& random) {
   options.threads = mostly(random, 1, {2});
   options.angles = {mostly(random, 0.0, {90.0, 180.0})};
   if (random.between(0, 1)) options.angles.push_back(random.real(180));
-  for (const auto& [box, score, angle] : detect(model, picture.view, options))
+  for (const auto& [box, score, angle] : detect(model, image, options))
     CHECK(std::isfinite(score + angle + box.x + box.y + box.width + box.height));
-  const std::vector<ImageView> crops(mostly(random, 1, {0, 9, 70}), picture.view);
+  const std::vector<ImageView> crops(mostly(random, 1, {0, 9, 70}), image);
   for (float score : classify(model, crops)) CHECK(std::isfinite(score));
 }
 
@@ -180,6 +246,15 @@ Container with_dlib_arrays(const Container& original, const Bytes& file) {
 TEST(damaged_cascades) { fuzz_container<Cascade>(sample_cascade); }
 
 TEST(damaged_soft_cascades) { fuzz_container<SoftCascade>(sample_soft_cascade); }
+
+TEST(damaged_soft_cascades_in_the_old_layout) { fuzz_container<SoftCascade>(sample_old_soft_cascade); }
+
+TEST(sound_soft_cascades_at_the_limits_load_and_run) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Random random(seed);
+    run(SoftCascade(seed % 2 ? sample_old_soft_cascade(random) : sample_soft_cascade(random)), {}, random);
+  }
+}
 
 TEST(damaged_shape_models) { fuzz_container<ShapeModel>(sample_shape_model); }
 

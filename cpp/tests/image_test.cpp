@@ -1,6 +1,8 @@
 #include "check.hpp"
+#include "mien/image/colour.hpp"
 #include "mien/image/grey.hpp"
 #include "mien/image/integral.hpp"
+#include "mien/image/levels.hpp"
 #include "mien/image/resize.hpp"
 #include "random.hpp"
 
@@ -37,6 +39,82 @@ TEST(grey_equals_its_formula_in_every_layout) {
       check_grey(image);
     }
   }
+}
+
+/// JPEG's formulas, on the mean of two neighbours in an even row. The last of an odd row stands alone.
+void check_chroma(const ImageView& image, Team& team) {
+  const AsColour converted(image, /*wanted=*/true, team);
+  const auto& [luma, chroma] = converted.view();
+  const GreyImage grey = to_grey(image, GreyFormula::luma);
+  for (int y = 0; y < image.height; ++y)
+    CHECK(std::equal(luma.row(y), luma.row(y) + image.width, grey.row(y)));
+  constexpr double weights[2][3] = {{-0.168736, -0.331264, 0.5}, {0.5, -0.418688, -0.081312}};
+  for (int k = 0; k < 2; ++k) {
+    const GreyView plane = chroma[k];
+    CHECK(plane.width == (image.width + 1) / 2 && plane.height == (image.height + 1) / 2);
+    for (int i = 0; i < plane.width * plane.height; ++i) {
+      const int x = i % plane.width, y = i / plane.width;
+      double exact = 128;
+      for (int column : {2 * x, std::min(2 * x + 1, image.width - 1)}) {
+        for (int c = 0; c < 3; ++c)
+          exact += weights[k][c] * image.at(column, 2 * y)[c * image.bytes_per_channel] / 2;
+      }
+      CHECK_FOR(std::fabs(plane.row(y)[x] - exact) <= 1.01, image.width, image.bytes_per_pixel, k, x, y);
+    }
+  }
+}
+
+TEST(chroma_equals_its_formula_in_every_layout) {
+  Random random(4);
+  Team::gather(2, [&](Team& team) {
+    for (int width = 1; width <= kWidest; ++width) {
+      for (int channels : {3, 4}) {
+        const int height = width % 40 == 1 ? 131 : 1 + width % 5;
+        Picture bytes(random, {width * channels, height});
+        // Pure colours take chroma to the ends of its range.
+        for (uint8_t& byte : bytes.pixels) byte = width % 3 ? byte : byte % 2 * 255;
+        ImageView image = ImageView::rgb(bytes.pixels.data(), width, height, width * channels);
+        image.bytes_per_pixel = channels;
+        check_chroma(image, team);
+        image.pixels += 2;
+        image.bytes_per_channel = -1;
+        check_chroma(image, team);
+        CHECK(!AsColour(image, /*wanted=*/false, team).view().has_colour());
+      }
+    }
+  });
+}
+
+TEST(given_chroma_is_kept_whether_planar_or_interleaved) {
+  Random random(5);
+  Team alone;
+  for (int width = 1; width <= kWidest; ++width) {
+    const int height = 1 + width % 5, columns = (width + 1) / 2, rows = (height + 1) / 2;
+    const Picture luma(random, {width, height}), both(random, {2 * columns, rows});
+    const uint8_t* first = both.pixels.data();
+    CHECK(!AsColour(luma.view, /*wanted=*/true, alone).view().has_colour());
+    for (const ChromaView& given : {ChromaView{first, first + columns * rows, columns, 1},
+                                    ChromaView{first, first + 1, 2 * columns, 2}}) {
+      const AsColour converted(ImageView::ycbcr(luma.view, given), /*wanted=*/true, alone);
+      const auto& [own_luma, chroma] = converted.view();
+      CHECK(own_luma.pixels == luma.view.pixels &&
+            (chroma[0].pixels == first) == (given.bytes_per_sample == 1));
+      for (int i = 0; i < columns * rows; ++i) {
+        const int x = i % columns, y = i / columns;
+        const ptrdiff_t at = y * given.bytes_per_row + x * given.bytes_per_sample;
+        CHECK_FOR(chroma[0].row(y)[x] == given.blue[at] && chroma[1].row(y)[x] == given.red[at], width, i);
+      }
+    }
+  }
+}
+
+TEST(a_faint_image_gains_as_much_in_chroma_as_in_luma) {
+  const uint8_t luma[] = {100, 110, 120, 146}, blue[] = {128, 138}, red[] = {120, 255};
+  const Levelled levelled({{luma, 4, 1, 4}, {GreyView{blue, 2, 1, 2}, GreyView{red, 2, 1, 2}}});
+  const auto& [bright, chroma] = levelled.view();
+  CHECK(bright.pixels[3] - bright.pixels[0] == 5 * 46);
+  CHECK(chroma[0].pixels[0] == 128 && chroma[0].pixels[1] == 178);
+  CHECK(chroma[1].pixels[0] == 88 && chroma[1].pixels[1] == 255);
 }
 
 /// The weight of each sample of an axis of `from` samples in output `index` of `to`, out of 256.

@@ -1,8 +1,10 @@
 #include "check.hpp"
+#include "mien/training/fern_leaves.hpp"
 #include "mien/training/leaves.hpp"
 #include "mien/training/mine.hpp"
 #include "mien/training/stump_search.hpp"
-#include "models.hpp"
+#include "mien/training/variation.hpp"
+#include "soft_models.hpp"
 
 namespace mien::test {
 namespace {
@@ -106,6 +108,156 @@ TEST(mined_crops_are_accepted_by_the_cascade) {
     }
   }
   CHECK(total > 20);
+}
+
+TEST(float_codes_are_summed_and_moved_as_by_plain_loops_on_any_threads) {
+  Random random(5);
+  constexpr size_t kSamples = 37, kStride = 64;
+  const DescentStep step{0.3f, 0.8f, 0.01f};
+  for (size_t ferns : {0, 8, 256, 520}) {
+    for (size_t width : {16, 32, 48, 64}) {
+      const auto rows = random.integers<uint8_t>(ferns * kStride, 0, kFernLeaves - 1);
+      const ReachedLeaves reached{rows.data(), ferns, kSamples, kStride};
+      const size_t size = ferns * kFernLeaves * width;
+      const auto leaves = random.reals(size, 1), velocities = random.reals(size, 1);
+      const auto gradients = random.reals(kSamples * width, 1);
+      std::vector<double> sums(kSamples * width), totals(size);
+      for (size_t fern = 0; fern < ferns; ++fern) {
+        for (size_t i = 0; i < sums.size(); ++i) {
+          const size_t at = (fern * kFernLeaves + rows[fern * kStride + i / width]) * width + i % width;
+          sums[i] += leaves[at], totals[at] += gradients[i];
+        }
+      }
+      const std::vector<float> found = sum_leaves(reached, leaves.data(), width, 1);
+      CHECK(found.size() == sums.size() && found == sum_leaves(reached, leaves.data(), width, 3));
+      for (size_t i = 0; i < sums.size(); ++i)
+        CHECK_FOR(std::fabs(found[i] - sums[i]) < 1e-3, ferns, width, i);
+      auto new_leaves = leaves, new_velocities = velocities;
+      descend(reached, gradients.data(), width, step, new_leaves.data(), new_velocities.data(), 3);
+      for (size_t i = 0; i < size; ++i) {
+        const double velocity = 0.8 * velocities[i] + totals[i];
+        CHECK_FOR(std::fabs(new_velocities[i] - velocity) < 1e-4, ferns, width, i);
+        CHECK_FOR(std::fabs(new_leaves[i] - (0.99 * leaves[i] - 0.3 * velocity)) < 1e-4, ferns, width, i);
+      }
+    }
+  }
+}
+
+/// A patch of 32x28 pixels that shows an object of 16 pixels, with a variation and without.
+struct VariedPatch {
+  static constexpr int kWidth = 32, kHeight = 28;
+
+  template <class Change>
+  explicit VariedPatch(const Change& change) {
+    Variation variation{{}, 1, 0, 0, 0, 1, {}, {}, {}, -1, {1e3, 1e3, 1e3, 1e3}, 0};
+    change(variation);
+    Random random(6);
+    const ColourPicture picture(random, {120, 60});
+    const ColourOctaves photo = octaves_of(picture.planes());
+    const Pose pose{30, 30, 16, 0, 0};
+    geometry.cut(photo, pose, plain.data());
+    geometry.cut(photo, {70, 30, 16, 0, 0}, beside.data());
+    PatchCutter(geometry).cut(photo, pose, variation, varied.data());
+  }
+
+  /// Calls `check(x, y, index)` for each pixel of the luma (image 0), Cb (1) or Cr (2).
+  template <class Check>
+  void for_pixels(int image, const Check& check) const {
+    const int width = image ? kWidth / 2 : kWidth, height = image ? kHeight / 2 : kHeight;
+    const int offset = image ? geometry.chroma_offset(image - 1) : 0;
+    for (int i = 0; i < width * height; ++i) check(i % width, i / width, offset + i);
+  }
+
+  const PatchGeometry geometry{{10, 8}, 16, /*has_colour=*/true};
+  Buffer<uint8_t> plain = Buffer<uint8_t>::zeroed(geometry.bytes()),
+                  beside = Buffer<uint8_t>::zeroed(geometry.bytes()),
+                  varied = Buffer<uint8_t>::zeroed(geometry.bytes());
+};
+
+TEST(a_plain_variation_changes_nothing_and_a_negative_step_mirrors) {
+  const VariedPatch same([](Variation&) {}),
+      mirrored([](Variation& change) { change.distortion.step_x = -1; });
+  for (int image = 0; image < 3; ++image) {
+    const int last = (image ? VariedPatch::kWidth / 2 : VariedPatch::kWidth) - 1;
+    same.for_pixels(image, [&](int x, int y, int i) {
+      CHECK_FOR(same.varied[i] == same.plain[i] && mirrored.varied[i] == same.plain[i + last - 2 * x], image,
+                x, y);
+    });
+  }
+}
+
+TEST(light_and_colour_vary_by_their_formulas) {
+  for (const auto& [gain, curve] : {std::pair{0.25f, 0.5f}, {1.25f, -0.75f}, {1.25f, 0.875f}}) {
+    const VariedPatch patch([gain = gain, curve = curve](Variation& change) {
+      change.gain = gain, change.curve = curve, change.offset = -9;
+      change.saturation = 1.5f, change.tint[0] = 20, change.tint[1] = -12;
+    });
+    const double own_gain = gain, own_curve = curve;
+    patch.for_pixels(0, [&](int x, int y, int i) {
+      const double level = patch.plain[i],
+                   exact = own_gain * (level + own_curve * level * (255 - level) / 256) - 9;
+      CHECK_FOR(std::fabs(patch.varied[i] - std::clamp(exact, 0.0, 255.0)) <= 3, own_gain, x, y);
+    });
+    for (int image : {1, 2}) {
+      patch.for_pixels(image, [&](int x, int y, int i) {
+        const double tint =
+            (image == 1 ? 20 : -12) * patch.varied[2 * y * VariedPatch::kWidth + 2 * x] / 128.0;
+        const double exact = 128 + 1.5 * own_gain * (patch.plain[i] - 128) + tint;
+        CHECK_FOR(std::fabs(patch.varied[i] - std::clamp(exact, 0.0, 255.0)) <= 1, own_gain, image, x, y);
+      });
+    }
+  }
+}
+
+TEST(noise_has_its_deviation_and_differs_by_seed) {
+  const auto noisy = [](float seed) {
+    return VariedPatch([=](Variation& change) {
+      change.gain = 0, change.offset = 100, change.noise = 8, change.seed = seed;
+    });
+  };
+  const VariedPatch patch = noisy(1), other = noisy(kNoiseSeeds - 1);
+  constexpr double kPixels = VariedPatch::kWidth * VariedPatch::kHeight;
+  double mean = 0, variance = 0, equal = 0;
+  patch.for_pixels(0, [&](int, int, int i) {
+    const int noise = patch.varied[i] - 100;
+    mean += noise / kPixels, variance += noise * noise / kPixels;
+    equal += (patch.varied[i] == other.varied[i]) / kPixels;
+  });
+  CHECK_FOR(std::fabs(mean) < 1 && std::fabs(std::sqrt(variance) - 8) < 0.8 && equal < 0.1, mean, variance,
+            equal);
+}
+
+TEST(a_cover_hides_its_own_place_and_nothing_else) {
+  for (float level : {-1.0f, 200.0f}) {
+    const VariedPatch patch([=](Variation& change) {
+      change.cover_centre[0] = 0.25f, change.cover_radii[0] = 0.5f, change.cover_radii[1] = 0.25f;
+      change.cover_level = level;
+    });
+    for (int image = 0; image < 3; ++image) {
+      const double scale = image ? 2 : 1;
+      patch.for_pixels(image, [&](int x, int y, int i) {
+        // The distance from the cover's centre, in its radii.
+        const double away =
+            std::max(std::fabs((x + 0.5) * scale - 20) / 8, std::fabs((y + 0.5) * scale - 14) / 4);
+        const int cover = level < 0 || image ? patch.beside[i] : 200 + (patch.beside[i] - 128) / 4;
+        if (away < 0.7) CHECK_FOR(patch.varied[i] == cover, level, image, x, y);
+        if (away > 1) CHECK_FOR(patch.varied[i] == patch.plain[i], level, image, x, y);
+      });
+    }
+  }
+}
+
+TEST(beyond_its_reach_a_patch_repeats_its_edge) {
+  const VariedPatch patch([](Variation& change) {
+    change.reach[0] = 0.5f, change.reach[1] = 0.25f, change.reach[2] = 0.75f, change.reach[3] = 0.5f;
+  });
+  for (int image = 0; image < 3; ++image) {
+    const int scale = image ? 2 : 1;
+    patch.for_pixels(image, [&](int x, int y, int i) {
+      const int dx = std::clamp(x, 8 / scale, 28 / scale) - x, dy = std::clamp(y, 10 / scale, 22 / scale) - y;
+      CHECK_FOR(patch.varied[i] == patch.plain[i + dy * VariedPatch::kWidth / scale + dx], image, x, y);
+    });
+  }
 }
 
 }  // namespace
