@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 DATA = Path(os.environ.get("MIEN_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+SAVED_BY_0_2 = Path(__file__).parent / "models" / "saved_by_0_2"
+"""Files that release 0.2.0 wrote, when it was trained on the badges of drawn.py."""
 
 
 def required(path):

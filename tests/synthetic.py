@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from mien import Landmarker
+from mien import Landmarker, _engine
 from mien.landmarks.forests import Level, with_levels
+from mien.training.cascades.soft.variation import no_variations
 
 
 def texture(seed, width, height, channels=None):
@@ -189,3 +190,12 @@ def dlib_dat(mean, levels):
     anchors = listed(levels, lambda level: listed(level.anchors, dlib_integers))
     offsets = listed(levels, lambda level: listed(level.offsets, _dlib_reals))
     return dlib_integers(1) + column(mean) + listed(levels, forest) + anchors + offsets
+
+
+def patches_of(geometry, luma, poses, chroma=()):
+    """Return a soft cascade's patches around poses, without any variation."""
+    photos, patches = _engine.PhotoSet(8, 8), np.empty((len(poses), geometry.engine.bytes), np.uint8)
+    photos.add([np.ascontiguousarray(each) for each in (luma, *chroma)], np.empty((0, 5)), np.empty((0, 4)))
+    plain = no_variations(len(poses)).reshape(-1, 1).view(np.float32)
+    photos.cut(geometry.engine, np.zeros(len(poses), np.int32), np.float32(poses), plain, patches, 1)
+    return patches

@@ -13,7 +13,6 @@ import struct
 import tracemalloc
 import warnings
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -23,9 +22,9 @@ from PIL import Image
 import mutations
 from mien import DatasetError, Detector, ImageError, Landmarker, ModelError, read_dataset
 from mien.cli.models import inspect
-from mien.detection.soft import SoftCascade
 from mien.formats.labels import read_backgrounds, write_dataset
 from mien.training.run import Run
+from resources import SAVED_BY_0_2
 from synthetic import dlib_dat, landmarker, random_cascade_xml, random_forests, texture, written
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -119,14 +118,10 @@ def test_cascades(recipe, suffix, tmp_path):
     fuzz(path, use_detector, mutations.TEXT if suffix == ".xml" else mutations.CONTAINER)
 
 
-def test_soft_cascades(tmp_path):
-    bundled = Detector.load()
-    whole = SoftCascade.unpack(bundled.arrays)
-    stages = tuple(
-        replace(each, classifier=each.classifier[:8], regressor=each.regressor[:2]) for each in whole.stages
-    )
-    small = replace(whole, stages=stages, rejections=whole.rejections[:1])
-    Detector(small.pack(bundled.card, bundled.arrays)).save(path := tmp_path / "damaged.mien")
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_soft_cascades(is_migrated, tmp_path):
+    path, old = tmp_path / "damaged.mien", SAVED_BY_0_2 / "soft.mien"
+    path.write_bytes(Detector.load(old).to_bytes() if is_migrated else old.read_bytes())
     fuzz(path, use_detector, mutations.CONTAINER)
 
 

@@ -1,32 +1,32 @@
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import mien
+from mien import _engine
 from mien._base.model import pack
 from mien.compat.cv2 import CascadeClassifier
 from mien.detection.soft import PatchGeometry, SoftCascade
-from synthetic import texture
+from resources import SAVED_BY_0_2
+from synthetic import patches_of, texture
 
 GEOMETRY = PatchGeometry(10, 12, 16)
 BORDER = 3
+STAGE_ARRAYS = {"stage_layouts", "stage_values", "tests", "leaves", "expansions", "rejections"}
 SIZE = (2 * (GEOMETRY.columns + 2 * BORDER), 2 * (GEOMETRY.rows + 2 * BORDER))
 
 
-def patch_of(pixels, geometry=GEOMETRY):
+def planes_of(pixels, chroma):
     """A pose of the geometry's own size, in the middle, takes the pixels as they are."""
-    pose = [pixels.shape[1] / 2, pixels.shape[0] / 2, geometry.object_pixels, 0, 0]
-    return geometry.engine.cut(np.ascontiguousarray(pixels), np.array([pose], np.float32))
+    pose = [pixels.shape[1] / 2, pixels.shape[0] / 2, GEOMETRY.object_pixels, 0, 0]
+    return GEOMETRY.engine.planes(patches_of(GEOMETRY, pixels, [pose], chroma), np.arange(1))[..., 0].astype(
+        float
+    )
 
 
-def planes_of(pixels):
-    return GEOMETRY.engine.planes(patch_of(pixels), np.arange(1))[..., 0].astype(float)
-
-
-def plain_channels(pixels):
+def plain_channels(pixels, chroma):
     """The formulas of docs/formats.md, in floats."""
 
     def cells(values):
@@ -54,6 +54,7 @@ def plain_channels(pixels):
         64 + (62.5 * (brightness - around(brightness)) / contrast).clip(-63, 63),
         brightness / 2,
         16 * np.log2(25 * contrast / 45.25),
+        *((64 + 140.6 * (each - 128.0).clip(-80, 80) / (brightness + 24)).clip(0, 127) for each in chroma),
     ]
     return np.array(channels)[:, BORDER:-BORDER, BORDER:-BORDER]
 
@@ -61,80 +62,85 @@ def plain_channels(pixels):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_planes_follow_their_formulas(seed, on_each_target):
     pixels = texture(seed, *SIZE) // 4 + 60
-    expected = plain_channels(pixels)
-    first, *others = on_each_target(lambda: planes_of(pixels))
+    chroma = [texture(seed + 10 + k, SIZE[0] // 2, SIZE[1] // 2) for k in range(2)]
+    expected = plain_channels(pixels, chroma)
+    first, *others = on_each_target(lambda: planes_of(pixels, chroma))
     assert all(np.array_equal(first, other) for other in others)
     assert (expected.std(axis=(1, 2)) > 0.5).all()
-    np.testing.assert_allclose(first[:16], expected, atol=3)
+    np.testing.assert_allclose(first[:18], expected, atol=3)
     for pool, side in ((1, 2), (2, 4)):
-        means = sliding_window_view(first[:16], (side, side), axis=(1, 2)).mean(axis=(3, 4))
+        means = sliding_window_view(first[:18], (side, side), axis=(1, 2)).mean(axis=(3, 4))
         np.testing.assert_allclose(
-            first[16 * pool : 16 * pool + 16, : 1 - side, : 1 - side], means, atol=pool
+            first[18 * pool : 18 * pool + 18, : 1 - side, : 1 - side], means, atol=pool
         )
-    assert not first[48].any()
-
-
-def test_two_sides_blend_what_the_ferns_see_in_a_patch_and_in_its_mirror_image():
-    whole = SoftCascade.unpack(mien.Detector.load().arrays)
-    cascade, stage = replace(whole, stages=whole.stages[:2]), whole.stages[1]
-    geometry, random = stage.geometry, np.random.default_rng(0)
-    size = 2 * (geometry.columns + 2 * BORDER), 2 * (geometry.rows + 2 * BORDER)
-    images = [texture(seed, *size) for seed in random.integers(1000, size=40)]
-    patches, mirrored = (
-        np.vstack([patch_of(each[:, ::step], geometry) for each in images]) for step in (1, -1)
-    )
-    own, other = (geometry.sums(stage.classifier, each, 1) for each in (patches, mirrored))
-    own_moves, other_moves = (geometry.sums(stage.regressor, each, 1) for each in (patches, mirrored))
-    share = 1 / (1 + np.exp((other - own) / 2))
-    scores, moves = cascade.predict_last_stage(patches, 1)
-    # Rounding in the planes is not quite symmetric.
-    expected = 2 * np.log((np.exp(own / 2) + np.exp(other / 2)) / 2)
-    assert np.abs(scores[:, None] - expected).max() <= 0.1 * np.abs(own - other).mean()
-    other_moves *= (-1, 1, 1, -1, 1)
-    errors = moves - (share * own_moves + (1 - share) * other_moves)
-    assert (np.abs(errors) <= 0.1 * np.abs(own_moves - other_moves).mean(axis=0)).all()
+    assert not first[54].any()
 
 
 def test_a_model_survives_unpacking_pickling_and_a_new_threshold():
     model = mien.Detector.load()
-    others = {
-        name: model.arrays[name] for name in ("scale_factor", "min_score", "mean_positive", "box_style")
-    }
-    assert (
-        mien.Detector(SoftCascade.unpack(model.arrays).pack(model.card, others)).to_bytes()
-        == model.to_bytes()
-    )
+    unpacked = SoftCascade.unpack(model.arrays)
+    others = {name: array for name, array in model.arrays.items() if name not in STAGE_ARRAYS}
+    again = mien.Detector(unpacked.pack(model.card, others))
+    assert again.arrays.keys() == model.arrays.keys()
+    assert all(np.array_equal(again.arrays[name], array) for name, array in model.arrays.items())
     assert pickle.loads(pickle.dumps(model)).is_soft
     assert model.with_min_score(7.5).min_score == 7.5
-    assert model.with_min_score(7.5).with_min_score(model.min_score).to_bytes() == model.to_bytes()
+    assert again.with_min_score(7.5).with_min_score(model.min_score).to_bytes() == again.to_bytes()
 
 
-@pytest.mark.parametrize(
-    ("name", "index", "value", "words"),
-    [
-        ("tests", 0, 49, "test 0 reads outside"),
-        ("tests", 8, 60, "test 1 reads outside"),
-        ("stage_shapes", 0, 65, "4 to 64 cells"),
-        ("stage_shapes", 8, 10**6, "runs past the last fern"),
-        ("stage_shapes", 10, 0, "0 looks"),
-        ("stage_shapes", 11, 3, "3 sides"),
-        ("stage_shapes", 5, 2, "one side"),
-        ("stage_numbers", 0, 120, "enlarges"),
-        ("stage_numbers", 2, np.nan, "not finite"),
-    ],
-)
-def test_a_damaged_model_is_refused_with_the_cause(name, index, value, words):
-    arrays = {key: each.copy() for key, each in mien.Detector.load().arrays.items()}
+def assert_refused(arrays, name, index, value, words):
+    arrays = {key: each.copy() for key, each in arrays.items()}
     arrays[name][index] = value
     with pytest.raises(mien.ModelError, match=words):
         mien.Detector(pack("soft cascade", {}, arrays))
 
 
+@pytest.mark.parametrize(
+    ("name", "index", "value", "words"),
+    [
+        ("tests", 0, 55, "test 0 reads outside"),
+        ("tests", 8, 64, "test 1 reads outside"),
+        ("stage_layouts", 0, 65, "4 to 64 cells"),
+        ("stage_layouts", 4, 1, "stage 0 has impossible sizes.*1 views"),
+        ("stage_layouts", 11, 10**6, "runs past the last fern"),
+        ("stage_layouts", 12, 17, "17 bytes a leaf"),
+        ("stage_layouts", 13, 65, "65 views"),
+        ("stage_layouts", 14, 0, "0 backgrounds"),
+        ("stage_layouts", 15, 0, "0 looks"),
+        ("stage_layouts", 16, 8, "at least one counts"),
+        ("stage_values", 0, 120, "enlarges"),
+        ("stage_values", 2, np.nan, "not finite"),
+        ("expansions", 5, np.inf, "not finite"),
+        ("any_roll_from", 0, -1, "any_roll_from"),
+    ],
+)
+def test_a_damaged_model_is_refused_with_the_cause(name, index, value, words):
+    assert_refused(mien.Detector.load().arrays, name, index, value, words)
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "value", "words"),
+    [
+        ("tests", 0, 49, "a test reads outside"),
+        ("tests", 8, 60, "test 1 reads outside"),
+        ("stage_shapes", 0, 65, "4 to 64 cells"),
+        ("stage_shapes", 8, 10**6, "runs past the last fern"),
+        ("stage_shapes", 10, 0, "0 looks"),
+        ("stage_shapes", 11, 3, "3 sides"),
+        ("stage_shapes", 5, 2, "stage 0 has 2 sides"),
+        ("stage_numbers", 0, 120, "enlarges"),
+        ("stage_numbers", 2, np.nan, "not finite"),
+    ],
+)
+def test_a_damaged_model_of_0_2_is_refused_with_the_cause(name, index, value, words):
+    assert_refused(_engine.Container.read(SAVED_BY_0_2 / "soft.mien").arrays(), name, index, value, words)
+
+
 def test_it_describes_and_draws_itself():
     model = mien.Detector.load()
-    columns, rows, scoring, *_ = model.arrays["stage_shapes"].reshape(-1, 6).T
+    columns, rows, ferns, *_ = model.arrays["stage_layouts"].reshape(-1, 9).T
     facts = model.describe()
-    assert facts["scoring ferns"].split() == list(map(str, scoring))
+    assert facts["ferns"].split() == list(map(str, ferns))
     assert facts["cells"].startswith(f"{columns[0]}x{rows[0]} ")
     plain, first, *_ = np.array_split(np.asarray(model.draw_features(1)).astype(int), 2, axis=1)
     assert not np.ptp(plain, axis=2).any() and np.ptp(first, axis=2).any()

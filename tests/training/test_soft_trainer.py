@@ -1,3 +1,5 @@
+import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +9,13 @@ from PIL import Image
 import mien
 from drawn import FACE, backgrounds, badge_data, with_badges
 from mien import _engine
-from mien._base.model import pack
+from mien._base.model import pack, read_card
+from mien.detection.soft import PatchGeometry, SoftCascade
 from mien.evaluation.matching import iou
 from mien.training.cascades.soft.orientation import orientations_of
-from mien.training.cascades.soft.samples import Copies, Pose, Sample
+from mien.training.cascades.soft.poses import disturbed, moves_between
+from resources import SAVED_BY_0_2
+from synthetic import patches_of
 
 SMALL = {
     "window": (16, 16),
@@ -42,12 +47,13 @@ def test_the_default_finds_unseen_objects_at_its_own_threshold(model):
     assert report.recall >= 0.9 and report.false_positives <= 6
 
 
-def test_moving_candidates_tightens_their_boxes(model):
-    def tightness(detector):
-        return np.median(
-            [iou(detector.detect(each.image, min_score=-np.inf).boxes[:1], each.boxes) for each in UNSEEN]
-        )
+def tightness(detector):
+    return np.median(
+        [iou(detector.detect(each.image, min_score=-np.inf).boxes[:1], each.boxes) for each in UNSEEN]
+    )
 
+
+def test_moving_candidates_tightens_their_boxes(model):
     assert tightness(model) > max(0.85, tightness(train(move_ferns=0)) + 0.03)
 
 
@@ -82,9 +88,7 @@ def test_a_resumed_run_gives_the_same_model_and_a_damaged_checkpoint_is_named(mo
     saved = _engine.Container.read(path)
     assert train(checkpoint=path, resume=True, callback=steps.append).to_bytes() == model.to_bytes()
     assert [step.number for step in steps] == [2, 3]
-    damaged = pack(
-        "checkpoint", mien._base.model.read_card(saved), {**saved.arrays(), "history": np.zeros(3)}
-    )
+    damaged = pack("checkpoint", read_card(saved), {**saved.arrays(), "history": np.zeros(3)})
     path.write_bytes(damaged.bytes())
     with pytest.raises(mien.ModelError, match="run: the checkpoint is damaged"):
         train(checkpoint=path, resume=True)
@@ -93,7 +97,7 @@ def test_a_resumed_run_gives_the_same_model_and_a_damaged_checkpoint_is_named(mo
 def test_boxes_are_moved_even_where_the_scan_leaves_no_negatives():
     easy = train(scan_ferns=64, mining_effort=0.1)
     assert "negatives ran out" in easy.card["stopped"]
-    assert easy.arrays["stage_shapes"].reshape(-1, 6)[:, 3].tolist() == [0, 48]
+    assert easy.card["stages"][0]["ferns"] < 64 and tightness(easy) > 0.85
     assert mien.evaluate_detector(easy, UNSEEN).recall >= 0.9
 
 
@@ -122,14 +126,11 @@ def test_rolls_come_from_the_points_and_count_as_the_engine_does():
     np.testing.assert_allclose(
         np.degrees(orientations_of(np.vstack([shapes, shapes[:1] * np.nan])).rolls), [*degrees, 0], atol=1e-6
     )
-    geometry, image = (
-        _engine.PatchGeometry(6, 6, 12),
-        Image.fromarray(with_badges(1)[0][0]).reduce(6).resize((80, 80)),
-    )
+    image = Image.fromarray(with_badges(1)[0][0]).reduce(6).resize((80, 80))
+    geometry = PatchGeometry(6, 6, 12, colour=False)
     upright, rolled = (
-        geometry.cut(
-            np.asarray(image.rotate(each, Image.Resampling.BICUBIC)),
-            np.array([[40, 40, 12, np.radians(each), 0]], np.float32),
+        patches_of(
+            geometry, image.rotate(each, Image.Resampling.BICUBIC), [[40, 40, 12, np.radians(each), 0]]
         )
         for each in (0, 25)
     )
@@ -146,7 +147,105 @@ def test_a_face_faces_where_its_nose_points_at_any_roll():
 
 
 def test_the_moves_left_lead_to_the_truth():
-    random = np.random.default_rng(0)
-    copies = Copies([Sample(BACKGROUNDS[0], Pose(50, 40, 20, 0.3, -0.1))], 50, random, 1)
-    copies.disturb(random.normal(0, 0.15, (50, 4)))
-    np.testing.assert_allclose(_engine.moved(copies.poses, copies.moves_left()), copies.truth, atol=1e-4)
+    truth = np.tile(np.float32([50, 40, 20, 0.3, -0.1]), (50, 1))
+    poses = disturbed(truth, np.random.default_rng(0).normal(0, 0.15, (50, 4)))
+    assert np.abs(poses - truth).max() > 1
+    np.testing.assert_allclose(_engine.moved(poses, moves_between(poses, truth)), truth, atol=1e-4)
+
+
+RED, BLUE = (-22, 40), (40, -22)
+
+
+def painted(grey, boxes=(), chroma=RED, seed=0):
+    """Give a grey image faint patches of colour, and the insides of its boxes one Cb and Cr. The luma stays."""
+    random, size = np.random.default_rng(seed), grey.shape[::-1]
+    planes = [
+        np.array(Image.fromarray(random.integers(116, 140, (4, 5), np.uint8)).resize(size)) for _ in chroma
+    ]
+    for x, y, width, height in np.array(boxes, int):
+        for plane, offset in zip(planes, chroma, strict=True):
+            plane[y : y + height, x : x + width] = 128 + offset
+    # Levels near black and white have no room for colour.
+    bands = [Image.fromarray(each) for each in (grey // 2 + 64, *planes)]
+    return np.asarray(Image.merge("YCbCr", bands).convert("RGB"))
+
+
+def painted_badges(count, seed, chroma):
+    images, boxes = with_badges(count, seed)
+    pairs = enumerate(zip(images, boxes, strict=True))
+    return [painted(image, [box], chroma, seed + index) for index, (image, box) in pairs], boxes
+
+
+def test_a_model_tells_objects_apart_by_colour_alone():
+    red, boxes = painted_badges(60, 0, RED)
+    detector = train(mien.read_dataset(red, boxes=boxes), painted_badges(60, 0, BLUE)[0], grey_share=0)
+    red, boxes = painted_badges(30, 7, RED)
+    assert detector.card["training"]["colour"]
+    assert mien.evaluate_detector(detector, mien.read_dataset(red, boxes=boxes)).recall >= 0.9
+    assert sum(len(detector.detect(each)) for each in painted_badges(30, 7, BLUE)[0]) <= 2
+
+
+@pytest.mark.parametrize(("of_objects", "of_backgrounds"), [(True, False), (False, True), (True, True)])
+def test_colour_is_only_read_if_objects_and_backgrounds_both_have_it(of_objects, of_backgrounds):
+    images, boxes = with_badges(80)
+    crops = [
+        image[y : y + h, x : x + w] for image, (x, y, w, h) in zip(images, boxes.astype(int), strict=True)
+    ]
+    # The crops have more pixels than the backgrounds. Grey images that are saved as RGB still count as grey.
+    crops, others = (
+        [painted(each) if in_colour else np.dstack([each] * 3) for each in greys]
+        for greys, in_colour in ((crops, of_objects), (BACKGROUNDS[:4], of_backgrounds))
+    )
+    data = mien.read_dataset(crops, boxes=[(0, 0, *each.shape[1::-1]) for each in crops])
+    detector = train(data, others, stage_ferns=[8], false_positives=1e3)
+    planes = detector.arrays["tests"].reshape(-1, 7)[:, [0, 3]]
+    assert detector.card["training"]["colour"] == (planes % 18 >= 16).any() == (of_objects and of_backgrounds)
+
+
+def test_any_roll_from_finds_turned_objects_with_their_angle(model):
+    detector = train(any_roll_from=24, scan_ferns=32, stage_ferns=(32, 64), positives=4000, negatives=4000)
+    found, upright_found = [], []
+    for seed, degrees in enumerate(range(-180, 180, 15)):
+        (image,), ((x, y, side, _),) = with_badges(1, 50 + seed, sides=(30, 44))
+        centre = x + side / 2, y + side / 2
+        moved = (60 - centre[0], 45 - centre[1])
+        turned = Image.fromarray(image).rotate(degrees, Image.Resampling.BICUBIC, False, centre, moved, 128)
+        box = np.array([[60 - side / 2, 45 - side / 2, side, side]])
+        for each, hits in ((detector, found), (model, upright_found)):
+            seen = each.detect(np.asarray(turned))
+            errors = (seen.angles - degrees + 180) % 360 - 180
+            hits.append(((iou(seen.boxes, box)[:, 0] > 0.6) & (np.abs(errors) < 12)).any())
+    assert np.mean(found) >= 0.9 and np.mean(upright_found) <= 0.25
+
+
+def test_a_model_saved_by_0_2_opens_whole_and_finds_the_same():
+    saved = _engine.Container.read(SAVED_BY_0_2 / "soft.mien")
+    detector = mien.Detector.load(SAVED_BY_0_2 / "soft.mien")
+    assert "stage_shapes" in saved.arrays() and detector.card == read_card(saved)
+    for name in ("window_width", "window_height", "scale_factor", "min_score", "mean_positive"):
+        np.testing.assert_array_equal(detector.arrays[name], saved.arrays()[name])
+    # Each row is a box, a score and an angle, as release 0.2.0 gave them.
+    expected = json.loads((SAVED_BY_0_2 / "soft_detections.json").read_text())
+    for each in (detector, mien.Detector.from_bytes(detector.to_bytes())):
+        for image, rows in zip(with_badges(12, 7, sides=(20, 70))[0], expected, strict=True):
+            found = each.detect(image)
+            np.testing.assert_allclose(
+                np.column_stack([found.boxes, found.scores, found.angles]), rows, atol=2e-3
+            )
+
+
+def test_a_checkpoint_saved_by_0_2_resumes_after_its_last_stage(tmp_path):
+    """It holds the first two stages of the model beside it."""
+    path, steps = shutil.copy(SAVED_BY_0_2 / "soft.checkpoint", tmp_path), []
+    settings = {"stage_ferns": (8, 16), "move_ferns": 16, "checkpoint": path, "resume": True}
+    with pytest.raises(mien.ModelError, match="other data, settings or seed"):
+        train(views=2, **settings)
+    resumed, old = train(callback=steps.append, **settings), mien.Detector.load(SAVED_BY_0_2 / "soft.mien")
+    assert [step.number for step in steps] == [3] and resumed.card["stages"][:2] == old.card["stages"][:2]
+    for own, saved in zip(
+        *(SoftCascade.unpack(each.arrays).stages[:2] for each in (resumed, old)), strict=True
+    ):
+        for name in ("tests", "leaves", "expansion", "threshold", "score_unit"):
+            np.testing.assert_array_equal(getattr(own, name), getattr(saved, name))
+    report = mien.evaluate_detector(resumed, UNSEEN)
+    assert report.recall >= 0.9 and report.false_positives <= 6

@@ -32,24 +32,7 @@ def dtype_of_tests(number: type) -> np.dtype[np.void]:
 
 
 TEST = dtype_of_tests(np.uint8)
-_LAYOUT = np.dtype(
-    [
-        (name, np.int32)
-        for name in (
-            "columns",
-            "rows",
-            "ferns",
-            "code_bytes",
-            "views",
-            "backgrounds",
-            "iterations",
-            "settling",
-            "mirrors",
-        )
-    ]
-)
-_VALUES = np.dtype([(name, np.float32) for name in ("object_pixels", "threshold", "score_unit")])
-_REJECTION_ROWS = 3
+_VALUES_PER_STAGE, _REJECTION_ROWS = 3, 3
 
 
 def bytes_of_tests(tests: Tests) -> Bytes:
@@ -125,24 +108,16 @@ class SoftCascade:
     def pack(self, card: Card, others: Mapping[str, Any]) -> _engine.Container:
         """Return a container that also holds the ``others``, such as the default ``min_score``."""
         layouts = [
-            (
-                each.geometry.columns,
-                each.geometry.rows,
-                *each.leaves.shape[::2],
-                each.views,
-                each.backgrounds,
-                each.iterations,
-                each.settling,
-                each.mirrors,
-            )
+            (each.geometry.columns, each.geometry.rows, len(each.leaves), each.leaves.shape[2], each.views,
+             each.backgrounds, each.iterations, each.settling, each.mirrors)
             for each in self.stages
-        ]
+        ]  # fmt: skip
         values = [(each.geometry.object_pixels, each.threshold, each.score_unit) for each in self.stages]
         arrays = {
             "window_width": self.window[0],
             "window_height": self.window[1],
-            "stage_layouts": np.array(layouts, _LAYOUT).view(np.int32),
-            "stage_values": np.array(values, _VALUES).view(np.float32),
+            "stage_layouts": np.array(layouts, np.int32),
+            "stage_values": np.array(values, np.float32),
             "tests": np.concatenate([bytes_of_tests(each.tests) for each in self.stages]),
             "leaves": np.concatenate([each.leaves.ravel() for each in self.stages]),
             "expansions": np.concatenate([each.expansion.ravel() for each in self.stages]),
@@ -164,10 +139,8 @@ class SoftCascade:
             return own.reshape(shape)
 
         stages = []
-        layouts, values = (
-            arrays["stage_layouts"].view(_LAYOUT).tolist(),
-            arrays["stage_values"].view(_VALUES).tolist(),
-        )
+        values = arrays["stage_values"].reshape(-1, _VALUES_PER_STAGE).tolist()
+        layouts = arrays["stage_layouts"].reshape(len(values), -1).tolist()
         for layout, (pixels, threshold, unit) in zip(layouts, values, strict=True):
             columns, rows, ferns, code_bytes, views, backgrounds, iterations, settling, mirrors = layout
             stages.append(

@@ -69,6 +69,7 @@ class Miner:
             view = self.view(min(4 * quota / planned_rate, _MOST_VIEW_PIXELS), random)
             pixels, seed = np.ascontiguousarray(view.pixels), int(random.integers(2**63))
             rules = view.objects, view.ignored, search.max_overlap
+            assert isinstance(detector._cascade, _engine.Cascade)
             return _engine.mine(detector._cascade, pixels, *rules, _SCALE_FACTOR, 2 * quota, seed)
 
         while len(seen_before) < wanted and windows < effort and views < most_views:

@@ -48,6 +48,10 @@ class Scene:
         """Say whether the scene is a crop of this box alone."""
         return bool(np.abs(box - (0, 0, *self.size)).max() < 1e-3)
 
+    @property
+    def is_crop(self) -> bool:
+        return any(self.is_filled_by(box) for box in self.objects)
+
     def part(self, start: NDArray[Any], size: NDArray[Any]) -> Scene:
         pixels = self.pixels[start[1] : start[1] + size[1], start[0] : start[0] + size[0]]
         return self._moved(pixels, -start, np.ones(2))

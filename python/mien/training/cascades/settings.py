@@ -93,8 +93,10 @@ class SoftSettings:
     negatives: int = _shared("negatives", 100_000)
     validation: float = _shared("validation", 0.1)
     jitter: float = _shared("jitter", 1.0)
-    roll: float = setting(
-        4.0, "The standard deviation of the turns given to copies, in degrees.", within=(0.0, 45.0)
+    roll: float | None = setting(
+        None,
+        "The standard deviation of the turns given to copies, in degrees. By default 4, or 25 for any roll.",
+        within=(0.0, 45.0),
     )
     mirror: bool | None = _shared("mirror", None)
     mine_labelled: bool = _shared("mine_labelled", True)

@@ -53,11 +53,8 @@ class Components:
         """Its last row is a constant."""
         self.expansion[:, self._scored :] *= 0.5 if moves else 0
         self.expansion[-1] = 0
-        self._means, self._squares, self._steps = (
-            np.zeros_like(self.expansion),
-            np.zeros_like(self.expansion),
-            0,
-        )
+        self._means, self._squares = np.zeros_like(self.expansion), np.zeros_like(self.expansion)
+        self._steps = 0
 
     def predict(self, codes: Floats) -> Outputs:
         outputs = codes @ self.expansion[:-1] + self.expansion[-1]

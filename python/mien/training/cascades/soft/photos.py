@@ -111,21 +111,20 @@ class Photos:
 
     def _surrounded(self, scene: Scene) -> Scene:
         """Repeating its edge would leave streaks around a crop, which no real object or background has."""
-        is_crop = any(scene.is_filled_by(box) for box in scene.objects)
         is_small = (
             not len(scene.objects) and (scene.size < _LEAST_WINDOWS_ACROSS * np.array(self._window)).any()
         )
-        return scene.with_reflections() if is_crop or is_small else scene
+        return scene.with_reflections() if scene.is_crop or is_small else scene
 
     def _weights(self, crowds: NDArray[Any]) -> NDArray[np.float64]:
         sizes = self.objects[:, SIZE]
-        usual = min(np.sqrt(np.prod(self._window)), np.median(sizes))
+        usual = np.minimum(np.sqrt(np.prod(self._window)), np.median(sizes))
         by_size = np.interp(sizes / usual, _SIZES, _SIZE_WEIGHTS)
         return np.asarray(by_size / np.maximum(crowds / _CROWD, 1) ** _CROWD_POWER)
 
     def as_scanned(self, objects: NDArray[Any]) -> Floats:
         """Return the objects' poses, at the roll of the scan's window that would find each."""
-        poses = self.objects[objects]
+        poses: Floats = self.objects[objects]
         turns = np.round(poses[:, ROLL] / QUARTER_TURN) if self._settings.any_roll_from else 0
         poses[:, ROLL] = turns * QUARTER_TURN
         return poses
@@ -170,7 +169,7 @@ class Photos:
         Also returns the false positives per window.
         """
         takes_all, run = depth != SearchDepth.WINDOWS, self._run
-        order = run.random(*stream).permutation(self.seen if takes_all else self.searched)
+        order = run.random(*stream).permutation(self.seen if takes_all else self.searched).tolist()
         quota = max(wanted // min(_PHOTOS_PER_BATCH * len(order), 2000), 4)
 
         def search(number: int, _threads: int) -> tuple[Places, int, int, int]:
@@ -194,11 +193,9 @@ class Photos:
             numbers = range(len(parts), len(parts) + _PHOTOS_PER_BATCH)
             for part, own_kept, own_false, own_windows in map_on_threads(search, numbers, run.threads):
                 parts.append(part)
-                kept, false_positives, windows = (
-                    kept + own_kept,
-                    false_positives + own_false,
-                    windows + own_windows,
-                )
+                kept += own_kept
+                false_positives += own_false
+                windows += own_windows
                 spent += max(own_windows, _LEAST_WINDOWS_PER_SEARCH)
             run.report.advance("Mining negatives", min(max(kept / wanted, spent / effort), 1), 1)
         return Places.join(parts), (false_positives + 0.5) / (windows + 1)

@@ -105,9 +105,8 @@ class SampleStream:
 
     def _pick(self, ends: NDArray[np.float64], count: int) -> NDArray[np.intp]:
         """Draw indices by their weights, whose running sums are ``ends``."""
-        return np.searchsorted(ends, np.sort(self._random.random(count)) * ends[-1], side="right").clip(
-            max=len(ends) - 1
-        )
+        drawn = np.sort(self._random.random(count)) * ends[-1]
+        return np.asarray(np.searchsorted(ends[:-1], drawn, side="right"))
 
     def _targets(self, owners: Indices, poses: Floats, variations: Variations) -> Targets:
         photos, (off, on) = self._photos, self._task.overlaps
@@ -132,10 +131,8 @@ class SampleStream:
     def learn(self, samples: Samples, chances: Floats, moves: Floats) -> None:
         """Take note of what the stage made of the samples."""
         is_pooled = samples.pool_rows != _NOT_POOLED
-        rows, errors = (
-            samples.pool_rows[is_pooled],
-            np.abs(chances - samples.targets.chances) * samples.targets.chance_weights,
-        )
+        rows = samples.pool_rows[is_pooled]
+        errors = np.abs(chances - samples.targets.chances) * samples.targets.chance_weights
         self._priorities[rows] += _PRIORITY_RATE * (errors[is_pooled] - self._priorities[rows])
         moved = _engine.moved(samples.poses, through(1 / samples.variations["step"], moves * MOVE_UNITS))
         self._moved_poses[rows] = moved[is_pooled]

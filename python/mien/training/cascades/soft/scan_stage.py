@@ -93,7 +93,7 @@ class ScanTrainer:
         objects = np.sort(random.choice(len(weights), count, p=weights / weights.sum()))
         # Windows are two pixels apart, so the nearest is off by up to one, and by up to half a step in scale.
         limits = np.array([1 / self._geometry.object_pixels] * 2 + [np.log(settings.scale_factor) / 2])
-        turns = random.normal(0, np.radians(settings.roll), count) * random.choice([0.4, 1], count)
+        turns = random.normal(0, np.radians(settings.roll or 0), count) * random.choice([0.4, 1], count)
         errors = np.column_stack([random.uniform(-limits, limits, (count, 3)), turns])
         poses = disturbed(self._photos.as_scanned(objects), settings.jitter * errors)
         return Places(self._photos.owners[objects], poses, np.zeros(count, np.float32))

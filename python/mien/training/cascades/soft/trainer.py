@@ -7,7 +7,7 @@ import numpy as np
 
 from mien._base.model import Card
 from mien._base.workers import map_on_threads
-from mien._engine import CODE_STEP, MAX_WINDOW_CELLS, SearchDepth
+from mien._engine import CODE_STEP, FERNS_PER_CHECK, MAX_WINDOW_CELLS, SearchDepth
 from mien.detection.detector import Detector
 from mien.detection.soft import PIXELS_PER_CELL, Floats, PatchGeometry, SoftCascade
 from mien.training.appearance import looks_symmetric, mean_picture
@@ -35,6 +35,8 @@ _OVERLAPS_AFTER_SCAN, _OVERLAPS = (0.2, 0.4), (0.3, 0.55)
 _ERRORS_LEFT = 0.6
 # Taken off the score of an object on its side, if any roll is sought, and for each halving below the window.
 _ROLL_PENALTY, _SIZE_PENALTY = 1.6, 1.0
+# The default `roll`. A scan for any roll turns by quarters, so it must know objects up to 45 degrees either way.
+_ROLL, _ROLL_BETWEEN_QUARTERS = 4.0, 25.0
 # Rates and thresholds are measured on about this many patches.
 _MEASURED = 20_000
 # The default threshold is set on enough searches to expect this many false positives.
@@ -65,11 +67,13 @@ class SoftTrainer(CascadeTrainer[SoftCascade]):
         plain = plain_windows(objects[:MOST_AVERAGED], window)
         are_crops = np.mean([scene.is_filled_by(box) for scene, box in objects]) > 0.5
         searched = others + labelled if given.mine_labelled else others
+        usual_roll = _ROLL_BETWEEN_QUARTERS if given.any_roll_from else _ROLL
         settings = replace(
             given,
             window=window,
             mirror=looks_symmetric(plain) if given.mirror is None else bool(given.mirror),
             context=(0.0 if are_crops else 0.25) if given.context is None else given.context,
+            roll=usual_roll if given.roll is None else given.roll,
             colour=_mostly_in_colour(labelled, searched) if given.colour is None else bool(given.colour),
         )
         arrays = {
@@ -104,7 +108,10 @@ class SoftTrainer(CascadeTrainer[SoftCascade]):
             if index:
                 self.add_later_stage(index)
             elif not self.add_scan():
-                return self.finish("negatives ran out; more backgrounds would let it go on")
+                break
+        # The later stages are trained even then, because they also move boxes onto their objects.
+        if not self.history or self.history[0]["ferns"] + FERNS_PER_CHECK <= self.settings.scan_ferns:
+            return self.finish("negatives ran out; more backgrounds would let the scan go on")
         return self.finish(f"it has the {count} stage(s) asked for")
 
     def geometry(self, index: int) -> PatchGeometry:
@@ -140,7 +147,7 @@ class SoftTrainer(CascadeTrainer[SoftCascade]):
         # The scan's candidates are off by up to a cell, and by about half a step in scale.
         shift = 1.6 / self.cascade.stages[0].geometry.object_pixels
         errors = np.array(
-            [shift, shift, 0.58 * np.log(settings.scale_factor), 1.25 * np.radians(settings.roll)]
+            [shift, shift, 0.58 * np.log(settings.scale_factor), 1.25 * np.radians(settings.roll or 0)]
         )
         return Task(
             errors=errors if index == 1 else _ERRORS_LEFT * errors,
@@ -201,7 +208,7 @@ class SoftTrainer(CascadeTrainer[SoftCascade]):
             )
             self.cascade = replace(self.cascade, stages=(*earlier, last))
         detector, neutral = super().finish(reason), self.history[-1]["neutral_score"]
-        order = self.run.random(_CALIBRATING).permutation(photos.unseen)
+        order = self.run.random(_CALIBRATING).permutation(photos.unseen).tolist()
 
         def false_scores(number: int, _threads: int) -> tuple[Floats, float]:
             photo, phase = order[number % len(order)], self.run.random(_CALIBRATING, number).random()
@@ -210,8 +217,8 @@ class SoftTrainer(CascadeTrainer[SoftCascade]):
             return found.scores[photos.match(found.photos, found.poses).are_negatives], pixels
 
         rate = settings.false_positives / 1e6
-        searches = _CALIBRATING_COUNT / rate / np.mean([photos.pixels_in(each) for each in order])
-        searches = min(int(searches) + 8, _MOST_CALIBRATING_SEARCHES)
+        needed = _CALIBRATING_COUNT / rate / np.mean([photos.pixels_in(each) for each in order])
+        searches = min(int(needed) + 8, _MOST_CALIBRATING_SEARCHES)
         scores, pixels = zip(*map_on_threads(false_scores, range(searches), self.run.threads), strict=True)
         too_many = np.sort(np.concatenate(scores))[::-1][int(rate * sum(pixels)) :]
         # Adding half of the last digit rounds upward.
@@ -220,10 +227,10 @@ class SoftTrainer(CascadeTrainer[SoftCascade]):
 
 def _mostly_in_colour(labelled: list[Scene], searched: list[Scene]) -> bool:
     """If only the objects or only the backgrounds had colour, a model would tell them apart by that."""
-    of_objects = np.average(
-        [bool(each.chroma) for each in labelled], weights=[len(each.objects) for each in labelled]
+    objects = [(each, len(each.objects)) for each in labelled]
+    # A crop is all object, so its colour says nothing of the negatives'.
+    backgrounds = [(each, each.pixels.size) for each in searched if not each.is_crop]
+    return all(
+        sum(weight if scene.chroma else -weight for scene, weight in side) > 0
+        for side in (objects, backgrounds)
     )
-    of_pixels = np.average(
-        [bool(each.chroma) for each in searched], weights=[each.pixels.size for each in searched]
-    )
-    return bool(min(of_objects, of_pixels) > 0.5)

@@ -65,7 +65,7 @@ def draw_variations(
     varied["cover_level"] = np.where(some(_FLAT_AMONG_COVERS), random.uniform(30, 250, count), _TEXTURED)
 
     assert settings.window
-    half_sides = np.tile(settings.window / np.sqrt(np.prod(settings.window)) / 2, 2)
+    half_sides = np.tile(np.array(settings.window) / np.sqrt(np.prod(settings.window)) / 2, 2)
     cut, sides = np.flatnonzero(some(_CUT_BY_ONE_EDGE)), random.integers(4, size=count)
     varied["reach"][cut, sides[cut]] = half_sides[sides[cut]] * random.uniform(0.4, 1.4, len(cut))
     cut = np.flatnonzero(some(_CUT_BY_ALL_EDGES))
