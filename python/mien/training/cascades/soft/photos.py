@@ -118,7 +118,7 @@ class Photos:
 
     def _weights(self, crowds: NDArray[Any]) -> NDArray[np.float64]:
         sizes = self.objects[:, SIZE]
-        usual = np.minimum(np.sqrt(np.prod(self._window)), np.median(sizes))
+        usual: Any = min(np.sqrt(np.prod(self._window)), np.median(sizes))
         by_size = np.interp(sizes / usual, _SIZES, _SIZE_WEIGHTS)
         return np.asarray(by_size / np.maximum(crowds / _CROWD, 1) ** _CROWD_POWER)
 
