@@ -16,6 +16,7 @@ import resources
 from mien import _engine
 from mien._base.model import kind_of, pack
 from mien.finding.finder import Finder
+from mien.imaging.images import Planes, without_chroma
 from portraits import portrait, save_turned
 
 FIELDS = ("boxes", "scores", "points", "confidences", "angles")
@@ -172,7 +173,7 @@ def test_a_large_jpeg_is_scanned_small_and_reported_large(mode, orientation, tmp
     scanned, find_objects = [], _engine.find_objects
 
     def spy(detector, landmarker, pixels, threads, min_size, max_size, *others):
-        scanned.append((pixels.shape[1], min_size, max_size))
+        scanned.append((without_chroma(pixels).shape[1], min_size, max_size))
         return find_objects(detector, landmarker, pixels, threads, min_size, max_size, *others)
 
     monkeypatch.setattr(_engine, "find_objects", spy)
@@ -220,6 +221,18 @@ def test_a_large_jpeg_is_decoded_to_grey_unless_a_peers_results_are_owed(
     monkeypatch.setattr(Finder, "find_in_pixels", lambda self, pixels, *_: pixels)
     pixels = mien.find_faces(tmp_path / "a.jpg", detector=detector)
     assert (pixels.shape[:2], pixels.ndim) == ((1200, 1024), dimensions)
+
+
+@pytest.mark.parametrize("orientation", [1, 2, 6])
+def test_a_large_jpegs_planes_give_the_faces_of_its_array(orientation, tmp_path, monkeypatch):
+    path = save_turned(portrait(1001), tmp_path / "a.jpg", orientation, quality=90)
+    faces, expected = (mien.find_faces(each, min_size=100) for each in (path, Image.open(path)))
+    assert len(faces) == len(expected) == 1
+    assert distance(faces, expected) < 0.01
+    np.testing.assert_allclose(faces.boxes, expected.boxes, atol=0.03 * expected.boxes[0, 2])
+    np.testing.assert_allclose(faces.scores, expected.scores, rtol=0.1)
+    monkeypatch.setattr(Finder, "find_in_pixels", lambda self, pixels, *_: pixels)
+    assert isinstance(mien.find_faces(path), Planes)
 
 
 def test_wrong_limits_are_reported_as_given(tmp_path):

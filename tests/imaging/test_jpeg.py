@@ -7,7 +7,7 @@ from PIL import Image, ImageFile
 
 from mien import ImageError
 from mien.imaging.images import as_pixels, read_reduced
-from portraits import portrait
+from portraits import portrait, save_turned
 
 KINDS = {
     "baseline": {},
@@ -66,3 +66,32 @@ def test_a_whole_file_may_end_in_grey_and_hold_other_pictures(kind, mode):
     picture.paste((128,) * len(mode), (0, 16, *picture.size))
     picture.save(file, "JPEG", comment=encoded(), **KINDS[kind])
     np.testing.assert_array_equal(as_pixels(file.getvalue() + encoded()), as_pixels(Image.open(file)))
+
+
+@pytest.mark.parametrize("subsampling", ["4:2:0", "4:4:4"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_planes_are_upright_and_show_the_colours(orientation, subsampling, tmp_path):
+    path = save_turned(portrait(301), tmp_path / "a.jpg", orientation, subsampling=subsampling, quality=95)
+    planes, rgb = read_reduced(path, 2, True, with_chroma=True).pixels, read_reduced(path, 2, False).pixels
+    luma, red, blue = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
+    for plane, expected in zip(planes, (luma, blue[::2, ::2], red[::2, ::2]), strict=True):
+        assert np.abs(plane - expected.astype(int)).mean() < 0.5
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_decoding_in_place_gives_opencvs_pixels(orientation, mode, tmp_path):
+    path = save_turned(portrait(51).convert(mode), tmp_path / "a.jpg", orientation)
+    expected = cv2.imread(path, cv2.IMREAD_GRAYSCALE if mode == "L" else cv2.IMREAD_COLOR_RGB)
+    np.testing.assert_array_equal(read_reduced(path, 1, True, with_chroma=True).pixels, expected, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["L", "CMYK", "RGB", "RGB without Adobe's marker"])
+def test_a_file_without_chroma_gives_its_pixels(kind):
+    file = io.BytesIO()
+    portrait(64).convert(kind.split()[0]).save(file, "JPEG", keep_rgb=True)
+    data = file.getvalue().replace(b"Adobe", b"Other") if "marker" in kind else file.getvalue()
+    expected = Image.open(io.BytesIO(data))
+    expected.draft(None, (32, 37))
+    pixels = read_reduced(data, 2, True, with_chroma=True).pixels
+    np.testing.assert_array_equal(pixels, expected.convert("L" if kind == "L" else "RGB"), strict=True)

@@ -14,7 +14,7 @@ from mien._base.workers import thread_count
 from mien.detection.detector import Detector
 from mien.errors import ImageError
 from mien.finding.results import Faces, Origin
-from mien.imaging.images import ImageLike, Pixels, Reduced, as_pixels, is_encoded, read_reduced
+from mien.imaging.images import ImageLike, Pixels, Planes, Reduced, as_pixels, is_encoded, read_reduced
 from mien.imaging.opening import name_of
 from mien.landmarks.landmarker import Landmarker
 
@@ -46,8 +46,8 @@ def find_faces(image: ImageLike, **options: Unpack[FindOptions]) -> Faces:
     image : path, bytes, binary file, Pillow image or array
         Grey, RGB or RGBA. EXIF orientation is applied.
     min_size, max_size, scale_factor, min_score, angles : optional
-        As in `Detector.detect`. A JPEG file is decoded to grey if it is large, and at reduced size from a
-        ``min_size`` of 256. That is faster, and changes the results slightly.
+        As in `Detector.detect`. A JPEG file is not converted to RGB if it is large, and is decoded at reduced
+        size from a ``min_size`` of 256. That is faster, and changes the results slightly.
     detector, landmarker : model, path or "none", optional
         The bundled ones by default. A path is read at every call, so load a model that you use often.
         Without a detector the box is the whole image; without a landmarker there are no points.
@@ -116,7 +116,8 @@ class Finder(NamedTuple):
         if not is_encoded(image):
             pixels = as_pixels(image)
             return self.find_in_pixels(pixels, threads, Origin(image, (pixels.shape[1], pixels.shape[0])))
-        reduced = read_reduced(image, *self._decoding())
+        reads_colour = bool(self.detector and self.detector._cascade.reads_colour)
+        reduced = read_reduced(image, *self._decoding(), with_chroma=reads_colour)
         try:
             return self._find_in_reduced(reduced, threads, Origin(image, reduced.size))
         except ImageError as error:  # The engine refuses some shapes of image, but does not know their names.
@@ -133,11 +134,17 @@ class Finder(NamedTuple):
         points = small.points * factor + (np.array(corner, np.float32) + (factor - 1) / 2)
         return replace(small, boxes=boxes, points=points, origin=origin)
 
-    def find_in_pixels(self, pixels: Pixels, threads: int | None, origin: Origin | None = None) -> Faces:
+    def find_in_pixels(
+        self, pixels: Pixels | Planes, threads: int | None, origin: Origin | None = None
+    ) -> Faces:
         detector, landmarker, *options = self
         cascade, model = detector._cascade if detector else None, landmarker._model if landmarker else None
         found = _engine.find_objects(cascade, model, pixels, thread_count(threads), *options)
         return Faces(**found, origin=origin)
+
+    def takes_planes(self) -> bool:
+        """Whether Y, Cb and Cr will do in place of RGB, at full size."""
+        return self._replace(min_size=None)._decoding()[1]
 
     def _decoding(self) -> tuple[int, bool]:
         """Return how many times smaller a JPEG may be decoded, and whether its own grey will do."""

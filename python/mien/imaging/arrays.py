@@ -1,6 +1,6 @@
 """From a NumPy array of any depth to opaque 8-bit pixels."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,19 @@ type Pixels = NDArray[np.uint8]
 MAX_PIXELS = 2**28
 # Read as a little-endian word, an RGBA pixel has its alpha in the top byte.
 _LEAST_OPAQUE_WORD = 0xFF000000
+
+
+class Planes(NamedTuple):
+    """Y, Cb and Cr as JPEG defines them, with a sample of Cb and of Cr for each 2x2 pixels."""
+
+    luma: Pixels
+    blue: Pixels
+    red: Pixels
+
+
+def without_chroma(image: Pixels | Planes) -> Pixels:
+    """Return the luma of planes, or an array as it is."""
+    return image.luma if isinstance(image, Planes) else image
 
 
 def from_array(array: NDArray[Any]) -> Pixels:

@@ -9,8 +9,10 @@ lazy from PIL import Image
 
 from mien.errors import ImageError
 from mien.imaging.arrays import Pixels as Pixels
+from mien.imaging.arrays import Planes as Planes
 from mien.imaging.arrays import describe_array as describe_array
 from mien.imaging.arrays import from_array
+from mien.imaging.arrays import without_chroma as without_chroma
 from mien.imaging.modes import from_pillow
 from mien.imaging.opening import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from mien.imaging.opening import Encoded as Encoded
@@ -31,7 +33,7 @@ class Header(NamedTuple):
 class Reduced(NamedTuple):
     """An upright image that was decoded at 1 / ``factor`` of its ``size``."""
 
-    pixels: Pixels
+    pixels: Pixels | Planes
     size: tuple[int, int]
     factor: int
     corner: tuple[int, int]
@@ -87,17 +89,17 @@ def read_comment(file: Encoded) -> str:
         return comment.decode(errors="replace") if isinstance(comment, bytes) else str(comment)
 
 
-def read_reduced(file: Encoded, most: int, allow_grey: bool) -> Reduced:
-    """As `as_pixels`, but a JPEG is decoded up to ``most`` times smaller, and perhaps to its own grey."""
+def read_reduced(file: Encoded, most: int, allow_grey: bool, with_chroma: bool = False) -> Reduced:
+    """As `as_pixels`, but a JPEG is decoded up to ``most`` times smaller, and perhaps to its own grey or planes."""
     with opened(file) as picture:
         if not isinstance(picture, Jpeg):
             pixels = from_pillow(picture)
             return Reduced(pixels, image_size(pixels), 1, (0, 0))
         orientation = orientation_of(picture)
         width, height = size = upright_size(picture, orientation)
-        factor = picture.choose_decoding(most, allow_grey)
-        pixels = from_pillow(picture)
+        factor = picture.choose_decoding(most, allow_grey, with_chroma)
+        decoded = picture.decode()
     # The last stored column and row reach past the image, unless the factor divides its size.
-    left = width - factor * pixels.shape[1] if orientation in REVERSED_ACROSS else 0
-    top = height - factor * pixels.shape[0] if orientation in REVERSED_DOWN else 0
-    return Reduced(pixels, size, factor, (left, top))
+    left = -(-width % factor) if orientation in REVERSED_ACROSS else 0
+    top = -(-height % factor) if orientation in REVERSED_DOWN else 0
+    return Reduced(decoded, size, factor, (left, top))

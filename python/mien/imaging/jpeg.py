@@ -2,11 +2,16 @@
 
 import io
 
-from PIL import JpegImagePlugin
+import numpy as np
+from PIL import Image, JpegImagePlugin
+
+from mien.imaging.arrays import Pixels, Planes
+from mien.imaging.modes import from_pillow
+from mien.imaging.orientation import orientation_of, upright_view
 
 _REDUCTIONS = (8, 4, 2, 1)
-# A smaller JPEG is quick to decode in colour, and then gives exactly the results of its array.
-_GREY_ABOVE_PIXELS = 10**6
+# A smaller JPEG is quick to decode to RGB, and then gives exactly the results of its array.
+_LUMA_ABOVE_PIXELS = 10**6
 _END_MARKER = b"\xff\xd9"
 # Arbitrary coded data, with each of the eight restart markers in case the decoder is waiting for one.
 _FILLER = b"".join(bytes(range(0xA5, 0xE5)) + bytes([0xFF, marker]) for marker in range(0xD0, 0xD8))
@@ -24,13 +29,33 @@ class Jpeg(JpegImagePlugin.JpegImageFile):
         assert self.fp is not None
         self._scan_start = self.fp.tell()
 
-    def choose_decoding(self, most: int, allow_grey: bool) -> int:
+    def choose_decoding(self, most: int, allow_grey: bool, with_chroma: bool) -> int:
         """Choose the size and the channels to decode to. Return how many times smaller the image will be."""
         width, height = self.size
         factor = next(each for each in _REDUCTIONS if each <= min(most, width, height))
-        is_grey = allow_grey and (factor > 1 or width * height > _GREY_ABOVE_PIXELS)
+        mode = None
+        if allow_grey and (factor > 1 or width * height > _LUMA_ABOVE_PIXELS):
+            mode = "L" if not with_chroma else "YCbCr" if self._holds_ycbcr() else None
         # Pillow returns None for a JPEG that it can only decode in full, such as a lossless one.
-        return factor if self.draft("L" if is_grey else None, (width // factor, height // factor)) else 1
+        return factor if self.draft(mode, (width // factor, height // factor)) else 1
+
+    def _holds_ycbcr(self) -> bool:
+        """A file that holds RGB says so in Adobe's marker, or in the names of its components."""
+        return self.info.get("adobe_transform") != 0 and bytes(each[0] for each in self.layer) != b"RGB"
+
+    def decode(self) -> Pixels | Planes:
+        """Return upright views of the memory that the decoder wrote to. Copying would take half as long again."""
+        if self.mode == "CMYK":
+            return from_pillow(self)
+        is_grey = self.mode == "L"
+        # Pillow gives a pixel of three channels four bytes.
+        stored = np.zeros((self.height, self.width) if is_grey else (self.height, self.width, 4), np.uint8)
+        self.im = Image.frombuffer("L" if is_grey else "RGBX", self.size, stored).im
+        self.load()
+        pixels = upright_view(stored, orientation_of(self))
+        if self.mode == "YCbCr":
+            return Planes(pixels[:, :, 0], pixels[::2, ::2, 1], pixels[::2, ::2, 2])
+        return pixels if is_grey else pixels[:, :, :3]
 
     def load_read(self, read_bytes: int) -> bytes:
         if (data := super().load_read(read_bytes)) or self._was_ended:

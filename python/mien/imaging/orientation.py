@@ -4,6 +4,7 @@ import struct
 
 lazy from PIL import ExifTags, Image
 
+from mien.imaging.arrays import Pixels
 lazy from mien.imaging import png
 
 UPRIGHT = 1
@@ -38,6 +39,13 @@ def upright_size(picture: Image.Image, orientation: int) -> tuple[int, int]:
 
 def turned(picture: Image.Image, turn: int) -> Image.Image:
     return picture if turn == UPRIGHT else picture.transpose(Image.Transpose[_TRANSPOSES[turn]])
+
+
+def upright_view(stored: Pixels, orientation: int) -> Pixels:
+    pixels = stored.swapaxes(0, 1) if orientation in SIDEWAYS else stored
+    return pixels[
+        :: -1 if orientation in REVERSED_DOWN else 1, :: -1 if orientation in REVERSED_ACROSS else 1
+    ]
 
 
 def turn_to_make(picture: Image.Image) -> int:
