@@ -10,6 +10,7 @@ import mien
 from clips import save_clip, save_cut_short, walk
 from mien.cli import app
 from mien.cli.progress import Progress
+from mien.video.reading import read_shown
 from portraits import save_album
 
 
@@ -30,13 +31,29 @@ def lines(result):
 def test_a_line_for_each_frame_holds_the_trackers_results():
     result, tracker = detect("a.mp4", "--scan-every", 2), mien.Tracker(scan_every=2)
     assert (result.exit_code, result.stderr) == (0, "")
-    for number, (line, frame) in enumerate(zip(lines(result), mien.read_frames("a.mp4"), strict=True)):
+    for number, (line, frame) in enumerate(zip(lines(result), read_shown("a.mp4", 1, True), strict=True)):
         assert [line.pop(name) for name in ("path", "frame", "time")] == ["a.mp4", number, number / 25]
         assert list(line) == ["ids", "boxes", "scores", "points", "confidences", "angles"]
-        faces = tracker.update(frame.pixels)
+        faces = tracker._update(frame.image)
         assert len(faces) == 1
         for name, values in line.items():
             np.testing.assert_allclose(values, getattr(faces, name), atol=0.006)
+
+
+@pytest.mark.parametrize("landmarker", ["bundled", "none"])
+def test_planes_give_the_faces_of_rgb_with_or_without_a_drawing(landmarker):
+    plain, drawn = (
+        lines(detect("a.mp4", "--landmarker", landmarker, *more)) for more in ([], ["--draw", "out"])
+    )
+    assert [line | {"drawing": "a.mp4"} for line in plain] == drawn
+    tracker = mien.Tracker(landmarker=landmarker)
+    for line, frame in zip(plain, mien.read_frames("a.mp4"), strict=True):
+        faces = tracker.update(frame.pixels)
+        assert line["ids"] == faces.ids.tolist() == [0]
+        np.testing.assert_allclose(line["boxes"], faces.boxes, atol=0.04 * faces.boxes[0, 2])
+        np.testing.assert_allclose(line["scores"], faces.scores, rtol=0.15)
+        if landmarker == "bundled":
+            assert np.abs(line["points"] - faces.points).mean() < 0.01 * faces.boxes[0, 2]
 
 
 def test_a_drawing_is_upright_and_keeps_uneven_times_and_odd_sizes():

@@ -5,9 +5,11 @@ import wave
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import mien
 from clips import save_clip, save_cut_short, scene, walk
+from mien.video.reading import read_shown
 
 
 def difference(pixels, expected):
@@ -207,3 +209,49 @@ def test_a_file_that_ends_between_two_frames_is_cut_short(name, tmp_path):
     path.write_bytes(path.read_bytes()[: place - 8 * (name == "a.avi")])
     with pytest.raises(mien.ImageError, match=r"cut short after frame 19, at 0\.8 of 2\.0 s"):
         times_of(path)
+
+
+def assert_planes_show(planes, rgb):
+    """The oracle is Pillow's conversion of what `read_frames` gives, which is up to three levels too dark."""
+    luma, blue, red = Image.fromarray(rgb).convert("YCbCr").split()
+    for plane, expected in zip(planes, (luma, blue.reduce(2), red.reduce(2)), strict=True):
+        assert difference(plane, np.asarray(expected)) < 3
+
+
+@pytest.mark.parametrize("levels", [0, 1, 2], ids=["unstated", "limited", "full"])
+@pytest.mark.parametrize("matrix", [2, 1, 6, 9], ids=["unstated", "709", "601", "2020"])
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv422p", "yuv420p10le"])
+def test_planes_are_those_of_a_jpeg(layout, matrix, levels, tmp_path):
+    # The matrices differ by many levels in strong colours, and the ranges in dark and light ones.
+    colours = np.uint8([(230, 20, 20), (20, 230, 20), (20, 20, 230), (15, 15, 15), (240, 240, 240)])
+    bars = colours.repeat(32, 0)[None].repeat(16, 0)
+    path = encode(tmp_path / "a.mkv", [bars], pix_fmt=layout, colorspace=matrix, color_range=levels)
+    (shown,), (frame,) = read_shown(path, 1, allow_planes=True), mien.read_frames(path)
+    assert_planes_show(shown.image, frame.pixels)
+    assert difference(shown.rgb(), frame.pixels) < 3
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_planes_are_turned_too(turns, mirrored, tmp_path):
+    path = save_clip(tmp_path / "a.mp4", walk(2), rotation=90 * turns, mirrored=mirrored)
+    for shown, frame in zip(read_shown(path, 1, allow_planes=True), mien.read_frames(path), strict=True):
+        assert_planes_show(shown.image, frame.pixels)
+        assert shown.time == frame.time
+
+
+@pytest.mark.parametrize(
+    ("codec", "options"), [("mjpeg", {}), ("libx264", {"x264-params": "tff=1"})], ids=["MJPEG", "interlaced"]
+)
+def test_other_streams_give_planes(codec, options, tmp_path):
+    layout = "yuvj422p" if codec == "mjpeg" else "yuv420p"
+    path = encode(tmp_path / "a.mkv", walk(3), codec, options, pix_fmt=layout)
+    for shown, frame in zip(read_shown(path, 1, allow_planes=True), mien.read_frames(path), strict=True):
+        assert_planes_show(shown.image, frame.pixels)
+
+
+@pytest.mark.parametrize(("size", "aspect"), [((301, 201), 1), ((400, 240), 2)])
+def test_odd_sizes_and_wide_pixels_stay_rgb(size, aspect, tmp_path):
+    path = save_clip(tmp_path / "a.mp4", walk(1, size=size), aspect=aspect)
+    (shown,), (frame,) = read_shown(path, 1, allow_planes=True), mien.read_frames(path)
+    np.testing.assert_array_equal(shown.image, frame.pixels, strict=True)

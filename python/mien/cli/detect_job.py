@@ -15,7 +15,7 @@ from mien.cli.records import Record
 from mien.finding.batches import FILE_ERRORS, faces_or_error
 from mien.finding.finder import Finder
 lazy from mien.finding.tracking.tracker import FinderTracker
-lazy from mien.video.reading import read_frames
+lazy from mien.video.reading import Frame, read_shown
 
 type Done = tuple[Task, list[Record | Exception]]
 
@@ -49,19 +49,22 @@ class Job:
         """Yield a record for each frame that can be read, and then any error."""
         tracker = FinderTracker(self.finder, self.scan_every, self.threads)
         drawing = self.pictures.video(bool(self.finder.detector), task.stem, task.source)
+        frames = read_shown(task.path, self.threads, self.finder.takes_planes())
         try:
-            with closing(read_frames(task.path, self.threads)) as frames, drawing as save:
+            with closing(frames), drawing as save:
                 for number in count():
                     try:
                         frame = next(frames)
-                        faces = tracker.update(frame.pixels)
+                        faces = tracker._update(frame.image)
                     except StopIteration:
                         return
                     except FILE_ERRORS as error:
                         yield error
                         return
                     moment = {"frame": number, "time": round(frame.time, 6), "ids": faces.ids.tolist()}
-                    yield Record(task.path, faces, save(frame, faces), moment)
+                    # The tracker gets the same image with --draw, so that its results do not depend on that.
+                    names = save(Frame(frame.rgb(), frame.time), faces) if self.pictures.draw else {}
+                    yield Record(task.path, faces, names, moment)
         except OSError as error:
             yield picture_error(task.path, error)
 

@@ -17,7 +17,7 @@ from mien.errors import ImageError
 from mien.imaging.arrays import MAX_PIXELS, Pixels
 from mien.video import require_pyav
 lazy from mien.video.decoding import Decoder
-lazy from mien.video.display import as_shown
+lazy from mien.video.display import Shown, as_shown
 
 # FFmpeg goes by a file's contents, and would follow a playlist to other files or to the network.
 _LOCAL_ONLY = {
@@ -77,7 +77,13 @@ def read_frames(path: PathLike, threads: int | None = None) -> Generator[Frame]:
     >>> [(pixels.shape, time) for pixels, time in mien.read_frames("clip.gif")]
     [((48, 64, 3), 0.0), ((48, 64, 3), 0.04)]
     """
-    with closing(_frames(path, thread_count(threads))) as frames, ThreadPoolExecutor(1) as decoder:
+    with closing(read_shown(path, threads, allow_planes=False)) as frames:
+        yield from (Frame(each.rgb(), each.time) for each in frames)
+
+
+def read_shown(path: PathLike, threads: int | None, allow_planes: bool) -> Generator[Shown]:
+    frames = _frames(path, thread_count(threads), allow_planes)
+    with closing(frames), ThreadPoolExecutor(1) as decoder:
         for frame in decoder.map(lambda _: next(frames, None), repeat(None), buffersize=_FRAMES_AHEAD):
             if frame is None:
                 return
@@ -102,7 +108,7 @@ def _opened(path: PathLike) -> Iterator[InputContainer]:
             yield container
 
 
-def _frames(path: PathLike, threads: int) -> Generator[Frame]:
+def _frames(path: PathLike, threads: int, allow_planes: bool) -> Generator[Shown]:
     with _opened(path) as container:
         films = (each for each in container.streams.video if Disposition.attached_pic not in each.disposition)
         stream = next(films, None)
@@ -113,7 +119,7 @@ def _frames(path: PathLike, threads: int) -> Generator[Frame]:
         codec.options = {"max_pixels": str(MAX_PIXELS)}
         decoder = Decoder(container, stream)
         try:
-            yield from map(Frame._make, as_shown(decoder.timed_frames(), stream))
+            yield from as_shown(decoder.timed_frames(), stream, allow_planes)
         except (av.FFmpegError, ValueError) as error:
             raise ImageError(f"{path}: {getattr(error, 'strerror', error)}") from error
         if problem := decoder.problem():

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from mien.finding.finder import Finder
 from mien.finding.tracking.places import Detection, Place
-from mien.imaging.images import Pixels
+from mien.imaging.images import Pixels, Planes, without_chroma
 
 # The search reaches this many sizes of the box beyond it.
 _MARGIN = 0.6
@@ -14,7 +16,7 @@ _SIZE_RANGE = 1.5
 _UPRIGHT = 12.0
 
 
-def search(finder: Finder, pixels: Pixels, threads: int, corner: complex = 0) -> list[Detection]:
+def search(finder: Finder, pixels: Pixels | Planes, threads: int, corner: complex = 0) -> list[Detection]:
     """Detect without fitting. ``corner`` is where ``pixels`` begin in the frame."""
     found = finder._replace(landmarker=None).find_in_pixels(pixels, threads)
     rows = zip(found.boxes.tolist(), found.angles.tolist(), found.scores.tolist(), strict=True)
@@ -26,7 +28,7 @@ def search(finder: Finder, pixels: Pixels, threads: int, corner: complex = 0) ->
     ]
 
 
-def search_near(finder: Finder, pixels: Pixels, place: Place) -> list[Detection]:
+def search_near(finder: Finder, pixels: Pixels | Planes, place: Place) -> list[Detection]:
     """Look for objects of about the size and roll of ``place``, within the finder's own limits."""
     if not (detector := finder.detector):
         return []
@@ -36,9 +38,18 @@ def search_near(finder: Finder, pixels: Pixels, place: Place) -> list[Detection]
     reach = place.extent / 2 + _MARGIN * place.size * (1 + 1j)
     start, end = place.centre - reach, place.centre + reach
     left, top, right, bottom = (max(0, round(at)) for at in (start.real, start.imag, end.real, end.imag))
-    part = pixels[top:bottom, left:right]
-    if min_size > max_size or not part.size:
+    left, top = left - left % 2, top - top % 2
+    part = _crop(pixels, left, top, right, bottom)
+    if min_size > max_size or not without_chroma(part).size:
         return []
     angle = place.angle if abs(place.angle) > _UPRIGHT else 0.0
     near = finder._replace(min_size=min_size, max_size=max_size, angles=(angle,))
     return search(near, part, threads=1, corner=complex(left, top))
+
+
+def _crop(image: Pixels | Planes, left: int, top: int, right: int, bottom: int) -> Pixels | Planes:
+    """``left`` and ``top`` are even, so that no sample of chroma is split."""
+    if not isinstance(image, Planes):
+        return image[top:bottom, left:right]
+    half = np.s_[top // 2 : (bottom + 1) // 2, left // 2 : (right + 1) // 2]
+    return Planes(image.luma[top:bottom, left:right], image.blue[half], image.red[half])

@@ -14,7 +14,7 @@ from mien.finding.tracking.places import Detection, as_arrays, duplicates, pair_
 from mien.finding.tracking.search import search, search_near
 from mien.finding.tracking.shapes import fit_detections, follow_shapes
 from mien.finding.tracking.track import Report, Track
-from mien.imaging.images import ImageLike, Pixels, as_pixels
+from mien.imaging.images import ImageLike, Pixels, Planes, as_pixels, without_chroma
 
 # An object keeps its id through this many frames in a row in which it is not seen.
 _MOST_MISSES = 5
@@ -50,12 +50,15 @@ class FinderTracker:
         -------
         TrackedFaces
         """
-        pixels = as_pixels(frame)
+        return self._update(as_pixels(frame), frame)
+
+    def _update(self, image: Pixels | Planes, frame: ImageLike | None = None) -> TrackedFaces:
+        pixels = without_chroma(image)
         self._take_size(pixels.shape[1], pixels.shape[0])
         for track in self._tracks:
             track.advance()
         self._follow(pixels)
-        detections = self._detect(pixels)
+        detections = self._detect(image)
         self._confirm(pixels, detections)
         return self._as_faces(self._finish_frame(detections), Origin(frame, self._size))
 
@@ -75,11 +78,11 @@ class FinderTracker:
         for (track, before), now in zip(known.items(), moved, strict=True):
             track.follow(pixels, before, now)
 
-    def _detect(self, pixels: Pixels) -> dict[Track, Detection]:
+    def _detect(self, pixels: Pixels | Planes) -> dict[Track, Detection]:
         """Run the detector where it is needed. A followed face that it then misses is no longer followed."""
         detections: dict[Track, Detection] = {}
         self._frames_to_scan -= 1
-        if not self._cuts.is_cut(pixels) and self._frames_to_scan > 0:
+        if not self._cuts.is_cut(without_chroma(pixels)) and self._frames_to_scan > 0:
             in_doubt = [track for track in self._tracks if not track.is_followed]
             detections = self._search(pixels, in_doubt)
             # A face that has just vanished may have jumped, or there was a cut to a similar scene.
@@ -92,7 +95,7 @@ class FinderTracker:
             track.is_followed &= track in detections
         return detections
 
-    def _scan(self, pixels: Pixels) -> dict[Track, Detection]:
+    def _scan(self, pixels: Pixels | Planes) -> dict[Track, Detection]:
         """Search the whole frame, and start a track for each new face."""
         seen = search(self._finder, pixels, self._threads)
         detections = self._assign(seen)
@@ -104,7 +107,7 @@ class FinderTracker:
                 self._next_id += 1
         return detections
 
-    def _search(self, pixels: Pixels, tracks: list[Track]) -> dict[Track, Detection]:
+    def _search(self, pixels: Pixels | Planes, tracks: list[Track]) -> dict[Track, Detection]:
         detections = {}
         for track in tracks:
             # What is found may be a neighbour, so all tracks compete for it.
