@@ -38,7 +38,8 @@ def search_near(finder: Finder, pixels: Pixels | Planes, place: Place) -> list[D
     reach = place.extent / 2 + _MARGIN * place.size * (1 + 1j)
     start, end = place.centre - reach, place.centre + reach
     left, top, right, bottom = (max(0, round(at)) for at in (start.real, start.imag, end.real, end.imag))
-    left, top = left - left % 2, top - top % 2
+    if isinstance(pixels, Planes):
+        left, top = left - left % 2, top - top % 2
     part = _crop(pixels, left, top, right, bottom)
     if min_size > max_size or not without_chroma(part).size:
         return []
@@ -48,7 +49,7 @@ def search_near(finder: Finder, pixels: Pixels | Planes, place: Place) -> list[D
 
 
 def _crop(image: Pixels | Planes, left: int, top: int, right: int, bottom: int) -> Pixels | Planes:
-    """``left`` and ``top`` are even, so that no sample of chroma is split."""
+    """For planes, ``left`` and ``top`` are even, so that no sample of chroma is split."""
     if not isinstance(image, Planes):
         return image[top:bottom, left:right]
     half = np.s_[top // 2 : (bottom + 1) // 2, left // 2 : (right + 1) // 2]
