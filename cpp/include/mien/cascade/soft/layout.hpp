@@ -19,6 +19,7 @@ struct StageLayout {
   int32_t views, backgrounds;
   int32_t iterations;  ///< How often each candidate is scored and moved.
   /// So many first iterations are left out of the mean score, because they see the candidate off its object.
+  /// If there are any, the later iterations average their moves too.
   int32_t settling;
   int32_t mirrors;  ///< 1 if every second iteration sees the mirror image.
 

@@ -37,6 +37,11 @@ inline void run_iteration(const SoftCascade& model, const SoftStage& stage, int 
     auto& [pose, score] = candidates[i];
     auto& [own_score, move] = predictions[i];
     move[kShiftX] *= side, move[kTurn] *= side;
+    if (stage.settling > 0) {
+      // A candidate that has settled goes to the mean of the places that it is sent to, which is steadier.
+      for (MoveOutput output : {kShiftX, kShiftY, kLogScale, kTurn}) move[output] /= counted + 1;
+      move[kStretch] = (move[kStretch] + counted * pose.stretch) / (counted + 1);
+    }
     pose = moved(pose, move);
     score = (own_score - penalty_of(model, pose) + counted * score) / (counted + 1);
   }
