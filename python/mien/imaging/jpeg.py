@@ -67,7 +67,7 @@ class Jpeg(JpegImagePlugin.JpegImageFile):
     def load_end(self) -> None:
         """Recovery tools put an end marker on a file that is cut short. The last pixel shows if it may be one."""
         last = self.im.getpixel((self.width - 1, self.height - 1))
-        if all(level in _FILL_LEVELS for level in (last if isinstance(last, tuple) else [last])):
+        if all(level in _FILL_LEVELS for level in np.ravel(last)[: len(self.getbands())]):
             self._check_is_whole()
 
     def _check_is_whole(self) -> None:
