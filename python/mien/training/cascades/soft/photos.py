@@ -33,6 +33,8 @@ _SIZES, _SIZE_WEIGHTS = (0.45, 0.65, 1.0, 2.2), (0.0, 0.25, 1.0, 1.5)
 # The objects of a crowd look alike, so each weighs less once a photo has more than this many.
 _CROWD, _CROWD_POWER = 15, 0.4
 _PHOTOS_PER_BATCH = 64
+# Further searches of a photo would find the same places again.
+_MOST_SEARCHES_PER_PHOTO = 64
 # A search counts as at least this many windows against the effort, because tiny photos take time too.
 _LEAST_WINDOWS_PER_SEARCH = 2000
 # This share of the searches enlarge their photo, as a min_size below the window's does.
@@ -170,7 +172,7 @@ class Photos:
         """
         takes_all, run = depth != SearchDepth.WINDOWS, self._run
         order = run.random(*stream).permutation(self.seen if takes_all else self.searched).tolist()
-        quota = max(wanted // min(_PHOTOS_PER_BATCH * len(order), 2000), 4)
+        quota = max(wanted // min(_MOST_SEARCHES_PER_PHOTO * len(order), 2000), 4)
 
         def search(number: int, _threads: int) -> tuple[Places, int, int, int]:
             random = run.random(*stream, number)
@@ -189,7 +191,7 @@ class Photos:
         parts: list[Places] = []
         kept = false_positives = windows = spent = 0
         effort = 1e6 * self._settings.mining_effort
-        while kept < wanted and spent < effort:
+        while kept < wanted and spent < effort and len(parts) < _MOST_SEARCHES_PER_PHOTO * len(order):
             numbers = range(len(parts), len(parts) + _PHOTOS_PER_BATCH)
             for part, own_kept, own_false, own_windows in map_on_threads(search, numbers, run.threads):
                 parts.append(part)
