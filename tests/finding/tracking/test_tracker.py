@@ -203,10 +203,14 @@ def test_a_still_face_has_a_third_of_the_jitter():
 @pytest.mark.parametrize("speed", [0.5, 3, 15])
 def test_points_keep_up_with_a_sudden_start_and_stop(speed):
     shifts = speed * np.clip(np.arange(30) - 10, 0, 12)
-    random = np.random.default_rng(0)
-    results = track([noisy(scene((100 + shift, 120)), random) for shift in shifts])
-    positions = np.array([faces.points[0, :, 0].mean() for faces in results])
-    assert np.abs(positions - positions[10] - shifts)[10:].max() < 0.7
+
+    def worst_lag(random):
+        results = track([noisy(scene((100 + shift, 120)), random) for shift in shifts])
+        positions = np.array([faces.points[0, :, 0].mean() for faces in results])
+        return np.abs(positions - positions[10] - shifts)[10:].max()
+
+    # The worst frame depends much on the noise, so one draw of it says little.
+    assert np.median([worst_lag(np.random.default_rng(seed)) for seed in range(5)]) < 0.7
 
 
 def test_ids_are_drawn():

@@ -18,6 +18,8 @@ _LEAST_CONFIDENCE = 0.5
 _VELOCITY_GAIN = 0.6
 # A detector's box wobbles more than the points do, so it moves a box that follows them by only this share.
 _PULL_OF_DETECTION = 0.3
+# A score this far above the detector's own threshold is hardly ever false.
+_CLEAR_MARGIN = 3
 
 
 class Report(NamedTuple):
@@ -32,8 +34,10 @@ class Report(NamedTuple):
 class Track:
     """Each frame begins with `advance`, and ends with `report` or `miss`."""
 
-    def __init__(self, identity: int, detection: Detection) -> None:
-        self.id = identity
+    def __init__(self, detection: Detection) -> None:
+        self.id: int | None = None
+        """None until the tracker believes in the object."""
+        self.sightings = 0
         self.place, self.score = detection
         self.misses = 0
         self.is_followed = False
@@ -50,6 +54,13 @@ class Track:
     @property
     def sure_shape(self) -> Shape | None:
         return self.shape if self.shape and self.shape.confidence >= _LEAST_CONFIDENCE else None
+
+    def is_credible(self, min_score: float) -> bool:
+        """A weak detection on which the points are unsure may be a passing false one, until it is seen again."""
+        is_weak = (
+            self.score < min_score + _CLEAR_MARGIN and self.shape is not None and self.sure_shape is None
+        )
+        return not is_weak or self.sightings > 1
 
     @property
     def place_to_search(self) -> Place:
@@ -90,10 +101,12 @@ class Track:
             angle + pull * math.remainder(seen.angle - angle, 360),
         )
         self.score, self.shape = detection.score, shape
+        self.sightings += 1
         if shape:
             self._thumbnail = thumbnail(pixels, *shape.pose)
 
     def report(self) -> Report:
+        assert self.id is not None
         surprise = self.place.centre - self._last_centre - self.velocity
         self.velocity += _VELOCITY_GAIN * surprise / (self.misses + 1)
         self.misses = 0

@@ -1,5 +1,6 @@
 """Deciding, in each frame, which faces the landmarker can follow and where the detector must look."""
 
+import math
 import operator
 from typing import Unpack
 
@@ -29,6 +30,7 @@ class FinderTracker:
         self._finder, self._threads = finder, thread_count(threads)
         # Without a detector the box is the whole frame, which costs nothing to find.
         self._scan_every = scan_every if finder.detector else 1
+        self._min_score = finder.detector.min_score if finder.detector else -math.inf
         self.reset()
 
     def reset(self) -> None:
@@ -86,7 +88,7 @@ class FinderTracker:
             in_doubt = [track for track in self._tracks if not track.is_followed]
             detections = self._search(pixels, in_doubt)
             # A face that has just vanished may have jumped, or there was a cut to a similar scene.
-            if all(track in detections or track.misses for track in in_doubt):
+            if all(track in detections or track.misses or track.id is None for track in in_doubt):
                 return detections
         self._frames_to_scan = self._scan_every
         detections |= self._scan(pixels)
@@ -102,9 +104,8 @@ class FinderTracker:
         claimed = set(detections.values())
         for detection in seen:
             if detection not in claimed:
-                self._tracks.append(Track(self._next_id, detection))
+                self._tracks.append(Track(detection))
                 detections[self._tracks[-1]] = detection
-                self._next_id += 1
         return detections
 
     def _search(self, pixels: Pixels | Planes, tracks: list[Track]) -> dict[Track, Detection]:
@@ -136,11 +137,16 @@ class FinderTracker:
         visible = set(present) - {present[index] for index in duplicates([track.place for track in present])}
         reports = []
         for track in self._tracks:
-            if track in visible:
-                reports.append(track.report())
-            else:
+            if track not in visible:
                 track.miss()
-        self._tracks = [track for track in self._tracks if track.misses <= _MOST_MISSES]
+                continue
+            if track.id is None and track.is_credible(self._min_score):
+                track.id, self._next_id = self._next_id, self._next_id + 1
+            if track.id is not None:
+                reports.append(track.report())
+        self._tracks = [
+            track for track in self._tracks if track.misses <= (0 if track.id is None else _MOST_MISSES)
+        ]
         return sorted(reports, key=lambda face: -face.detection.score)
 
     def _as_faces(self, reports: list[Report], origin: Origin) -> TrackedFaces:
