@@ -19,9 +19,9 @@ from common.timing import milliseconds, on_each_target
 from mien import _engine
 from mien.evaluation.matching import iou
 from mien.landmarks.face_box_styles import restyle
-from mien.models import face_recipe
 
 BAD_FIT = 8.0
+LARGE_FACE = 80
 
 
 def speed(detector):
@@ -67,30 +67,33 @@ def on_canvas(labelled):
 
 
 def accuracy(detector):
-    fddb, mit = (
-        mien.evaluate_detector(detector, DATA / f"detection/{name}.json", align_boxes=True, min_size=size)
-        for name, size in (("fddb", None), ("mit_cmu", 16))
+    in_colour = mien.read_dataset(DATA / "detection/fddb.json")
+    sets = (
+        (in_colour, None),
+        (replace(in_colour, images=tuple(map(grey, in_colour))), None),
+        (DATA / "detection/mit_cmu.json", 16),
     )
-    table("Recall at total false positives", "FDDB at 58", "at 200", "MIT+CMU at 10", "at 31", "at 95")
-    row(
-        *(
-            f"{report.recall_at(count):.3f}"
-            for report, counts in ((fddb, (58, 200)), (mit, (10, 31, 95)))
-            for count in counts
-        )
+    fddb, in_grey, mit = (
+        mien.evaluate_detector(detector, data, align_boxes=True, min_size=size) for data, size in sets
     )
-    held_out = mien.evaluate_detector(detector, validation())
-    table("Recall, and false positives in 100 photos", "min_score", "Validation", "FDDB", "MIT+CMU")
-    for score in detector.min_score + np.array([-2, -1, 0, 1, 3]):
-        reports = [replace(report, threshold=score) for report in (held_out, fddb, mit)]
+    table(
+        "Recall at total false positives",
+        "FDDB at 58",
+        "at 200",
+        "FDDB in grey at 58",
+        "MIT+CMU at 10",
+        "at 31",
+        "at 95",
+    )
+    points = (fddb, (58, 200)), (in_grey, (58,)), (mit, (10, 31, 95))
+    row(*(f"{report.recall_at(count):.3f}" for report, counts in points for count in counts))
+    table("Recall, and false positives in 100 photos", "min_score", "FDDB", "MIT+CMU")
+    for score in detector.min_score + np.array([-1, 0, 1, 3]):
+        reports = [replace(report, threshold=score) for report in (fddb, mit)]
         row(
             f"{score:.1f}",
             *(f"{each.recall:.3f}, {100 * each.false_positives / len(each.images):.1f}" for each in reports),
         )
-
-
-def validation():
-    return face_recipe.split(DATA / "detection/scenes.json", DATA / "detection/backgrounds").held_out
 
 
 def found(detector, labelled, **options):
@@ -99,6 +102,14 @@ def found(detector, labelled, **options):
 
 def relit(gain, offset):
     return lambda each: replace(each, image=(each.image * gain + offset).round().astype(np.uint8))
+
+
+def tinted(grey, gains):
+    def tint(each):
+        pixels = each.image.mean(axis=2, keepdims=True) if grey else each.image
+        return replace(each, image=(pixels * gains).round().astype(np.uint8))
+
+    return tint
 
 
 def rolled(degrees):
@@ -127,7 +138,7 @@ def cut(share):
 def filling(each):
     x, y, width, height = each.boxes[0].clip(0).round().astype(int)
     face = each.image[y : y + height, x : x + width]
-    return replace(each, image=face, boxes=np.array([[0, 0, *face.shape[::-1]]]))
+    return replace(each, image=face, boxes=np.array([[0, 0, *face.shape[1::-1]]]))
 
 
 def grey(labelled):
@@ -135,54 +146,31 @@ def grey(labelled):
 
 
 def robustness(detector):
-    sets = [
-        [each for each in validation() if len(each.boxes)],
-        list(map(grey, mien.read_dataset(DATA / "detection/fddb.json"))),
+    fddb = [
+        replace(each, image=cv2.imread(str(each.image), cv2.IMREAD_COLOR_RGB))
+        for each in mien.read_dataset(DATA / "detection/fddb.json")
     ]
+    # Only faces that are large as they stand, since turning changes a box's width.
+    are_large = np.concatenate([each.boxes[:, 2] >= LARGE_FACE for each in fddb])
     # FDDB's boxes are larger than ours, but not by enough to spoil a match.
     changes = [
         ("As they are", lambda each: each, {}),
         ("A quarter of the brightness", relit(0.25, 0), {}),
         ("A quarter of the contrast", relit(0.25, 96), {}),
-        ("Rolled by 20 degrees", rolled(20), {}),
-        ("Rolled by -20", rolled(-20), {}),
-        ("Rolled by 45", rolled(45), {}),
+        ("In grey", lambda each: replace(each, image=cv2.cvtColor(each.image, cv2.COLOR_RGB2GRAY)), {}),
+        ("In sepia", tinted(grey=True, gains=(1, 0.85, 0.65)), {}),
+        ("Under blue light", tinted(grey=False, gains=(0.65, 0.85, 1)), {}),
+        *((f"Rolled by {degrees} degrees", rolled(degrees), {}) for degrees in (20, 45, 90, 135, 180)),
         ("Rolled by 45, with that angle", rolled(45), {"angles": [45]}),
-        ("Rolled by 90, with four angles", rolled(90), {"angles": [0, 90, 180, 270]}),
         ("Each photo's first face", cut(-1e3), {}),
         ("A quarter of it cut off", cut(0.25), {}),
         ("Filling the frame", filling, {}),
     ]
-    table("Recall at the default threshold", "Photos", "Validation", "FDDB")
+    table("Recall on FDDB at the default threshold", "Photos", "All faces", f"From {LARGE_FACE} px")
     for name, change, options in changes:
-        recalls = [
-            np.concatenate([found(detector, change(each), **options) for each in images]).mean()
-            for images in sets
-        ]
-        row(name, *(f"{recall:.3f}" for recall in recalls))
-    hits, yaws = (
-        np.concatenate([measure(each) for each in sets[0]])
-        for measure in (lambda each: found(detector, each), yaws_of)
-    )
-    table("Validation recall by yaw", "Degrees", "Faces", "Recall")
-    bands = {
-        f"{low}-{high}": (low <= yaws) & (yaws < high)
-        for low, high in ((0, 15), (15, 30), (30, 45), (45, 60), (60, 90))
-    }
-    for name, members in {**bands, "No points": np.isnan(yaws)}.items():
-        row(name, members.sum(), f"{hits[members].mean():.3f}")
-
-
-def yaws_of(labelled):
-    """From how far the nose lies beside the line between the eyes' and the mouth's middles.
-
-    The tip stands out by about 0.45 of that line's length, which yaw leaves as it is.
-    """
-    points = labelled.points @ [1, 1j]
-    eyes, mouth = points[:, :2].mean(axis=1), points[:, 3:].mean(axis=1)
-    with np.errstate(invalid="ignore"):
-        return np.degrees(
-            np.arcsin((np.abs(((points[:, 2] - eyes) / (mouth - eyes)).imag) / 0.45).clip(0, 0.999))
+        hits = np.concatenate([found(detector, change(each), **options) for each in fddb])
+        row(
+            name, f"{hits.mean():.3f}", f"{hits[are_large].mean():.3f}" if len(hits) == len(are_large) else ""
         )
 
 

@@ -9,7 +9,7 @@ they come from. $MIEN_DETECTOR names another detector than the bundled one. Choo
 import json
 import os
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -18,7 +18,7 @@ import numpy as np
 import mien
 from common.data import DATA
 from common.tables import row, run_sections, table
-from common.timing import milliseconds, on_each_target
+from common.timing import side_by_side
 from common.wider import LEVELS, Photo, Ranking, read_photos
 from common.yunet import YuNet
 from mien import _engine
@@ -79,38 +79,29 @@ def ours(bgr, **options):
 
 
 def compare(title, photos):
-    masked, timed = masked_photos(), resized([each.path for each in photos], VGA)
-    table(title, "Detector", "Easy", "Medium", "Hard", "Recall from 24 px", "Masked", "ms for 640x480")
+    masked, figures, timed = masked_photos(), {}, []
 
-    def report(name, detect, threads, default_score, time):
+    def score(detect, threads, default_score):
         ranking, of_masked = (
             Ranking(some, map_on_threads(lambda each, _: detect(read_bgr(each.path)), some, threads))
             for some in (photos, masked)
         )
-        figures = (
+        return (
             *map(ranking.average_precision, LEVELS),
             ranking.recall(ranking.threshold()),
             of_masked.recall(default_score),
         )
-        row(name, *(f"{each:.3f}" for each in figures), f"{milliseconds(time, timed):.2f}")
 
     for name, options in SETTINGS.items():
-        report(
-            name,
-            lambda bgr, options=options: ours(bgr, min_score=-np.inf, **options),
-            None,
-            DETECTOR.min_score,
-            lambda bgr, options=options: ours(bgr, **options),
-        )
+        figures[name] = score(partial(ours, min_score=-np.inf, **options), None, DETECTOR.min_score)
+        timed.append(partial(ours, **options))
     for name, zoom in (("YuNet-n at half size", 0.5), ("YuNet-n", 1)):
-        any_size, fixed = YuNet(YUNET, zoom), YuNet(YUNET, zoom, size=VGA)
-        report(
-            name,
-            lambda bgr, network=any_size: network.detect(bgr, YUNET_LEAST_SCORE),
-            1,
-            YUNET_SCORE,
-            lambda bgr, network=fixed: network.detect(bgr, YUNET_SCORE),
-        )
+        figures[name] = score(partial(YuNet(YUNET, zoom).detect, min_score=YUNET_LEAST_SCORE), 1, YUNET_SCORE)
+        timed.append(partial(YuNet(YUNET, zoom, size=VGA).detect, min_score=YUNET_SCORE))
+    times = side_by_side(timed, resized([each.path for each in photos], VGA), rounds=5)
+    table(title, "Detector", "Easy", "Medium", "Hard", "Recall from 24 px", "Masked", "ms for 640x480")
+    for (name, own), time in zip(figures.items(), times, strict=True):
+        row(name, *(f"{each:.3f}" for each in own), f"{time:.2f}")
 
 
 def validation():
@@ -121,26 +112,26 @@ def test():
     compare("Every second photo of WIDER's validation set", read_photos(LARGE / "wider_test.json"))
 
 
+def on_target(target, bgr):
+    _engine.set_simd_target(target)
+    ours(bgr)
+
+
 def speed():
-    cv2.setNumThreads(1)
     sets = {
         "FDDB": resized([each.image for each in mien.read_dataset(DATA / "detection/fddb.json")], VGA),
         "WIDER": resized([each.path for each in held_out_photos()], VGA),
     }
-    peers = [YuNet(YUNET, 0.5, precision, VGA) for precision in ("f32", "bf16")]
+    calls = [partial(YuNet(YUNET, 0.5, each, VGA).detect, min_score=YUNET_SCORE) for each in ("f32", "bf16")]
+    calls += [partial(on_target, target) for target in _engine.simd_targets()]
     table("640x480, one thread, ms", "Photos", "YuNet-n at half size, f32", "bf16", *_engine.simd_targets())
     for name, photos in sets.items():
-        slow, bf16 = (
-            milliseconds(lambda bgr, peer=peer: peer.detect(bgr, YUNET_SCORE), photos, 7) for peer in peers
-        )
-        times = on_each_target(lambda photos=photos: milliseconds(ours, photos, 7))
+        slow, bf16, *times = side_by_side(calls, photos, rounds=11)
         row(name, f"{slow:.2f}", f"{bf16:.2f}", *(f"{fast:.2f} ({slow / fast:.2f}x)" for fast in times))
     table("WIDER, ms", "Size", "One thread", "Two threads")
     for size in (VGA, FULL_HD):
         photos = resized([each.path for each in held_out_photos()], size, 24)
-        one, two = (
-            milliseconds(lambda bgr, count=count: ours(bgr, threads=count), photos, 7) for count in (1, 2)
-        )
+        one, two = side_by_side([partial(ours, threads=count) for count in (1, 2)], photos, rounds=11)
         row("{}x{}".format(*size), f"{one:.2f}", f"{two:.2f} ({one / two:.2f}x)")
 
 
@@ -192,4 +183,5 @@ def groups():
 
 
 if __name__ == "__main__":
+    cv2.setNumThreads(1)
     run_sections({each.__name__: each for each in (validation, test, speed, steadiness, groups)})

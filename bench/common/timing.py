@@ -6,6 +6,8 @@ import sys
 import time
 from typing import NamedTuple
 
+import numpy as np
+
 from mien import _engine
 
 MIEN = (sys.executable, "-m", "mien")
@@ -47,6 +49,21 @@ def milliseconds(call, inputs, rounds=3):
             call(item)
         best = min(best, time.perf_counter() - start)
     return 1000 * best / len(inputs)
+
+
+def side_by_side(calls, inputs, rounds=7):
+    """Return each call's milliseconds for one input, from the fastest of some rounds for each input.
+
+    The calls take turns, a round each, so that a slow spell of a shared machine cannot fall on one of them alone.
+    """
+    best = np.full((len(calls), len(inputs)), np.inf)
+    for _ in range(rounds):
+        for call, own in zip(calls, best, strict=True):
+            for index, item in enumerate(inputs):
+                start = time.perf_counter()
+                call(item)
+                own[index] = min(own[index], time.perf_counter() - start)
+    return 1000 * best.mean(axis=1)
 
 
 def on_each_target(work):
