@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -28,6 +30,7 @@ def overlap(found, box=FACE):
 
 
 def test_both_models_are_small_and_state_their_terms(detector):
+    assert detector.nbytes <= 2e6
     assert detector.nbytes + mien.Landmarker.load().nbytes <= 7e6
     assert detector.card["terms"].startswith("Research only")
     assert {name: detector.card["training"][name] for name in face_recipe.SETTINGS} == {
@@ -37,7 +40,7 @@ def test_both_models_are_small_and_state_their_terms(detector):
 
 
 @pytest.mark.parametrize(
-    ("name", "min_size", "count", "documented"), [("fddb", None, 58, 0.897), ("mit_cmu", 16, 31, 0.935)]
+    ("name", "min_size", "count", "documented"), [("fddb", None, 58, 0.905), ("mit_cmu", 16, 31, 0.926)]
 )
 def test_its_recall_is_as_documented(detector, name, min_size, count, documented):
     data = resources.data(f"detection/{name}.json")
@@ -77,20 +80,30 @@ def test_boxes_keep_to_the_size_limits(detector):
     )
     assert detector.detect(PHOTO, min_size=round(width) + 3, max_size=round(width) + 3).boxes[
         :, 2
-    ] == pytest.approx([round(width) + 3])
+    ] == pytest.approx([round(width) + 3], abs=0.3)  # The face's slight roll then turns the box.
     assert len(detector.detect(np.asarray(portrait(44)), min_size=12)) == 1
 
 
 @pytest.mark.parametrize(
     ("degrees", "angles"),
-    [(20, None), (-20, None), (50, [0, 45, 90]), (90, [0, 90, 180, 270]), (-170, [180]), (-100, [270])],
+    [
+        (20, None),
+        (-20, None),
+        (90, None),
+        (180, None),
+        (-90, None),
+        (50, [0, 45, 90]),
+        (90, [0, 90, 180, 270]),
+        (-170, [180]),
+        (-100, [270]),
+    ],
 )
 def test_a_rolled_face_gives_its_angle_and_the_upright_points(degrees, angles):
     picture = Image.fromarray(PHOTO)
     turned = picture.rotate(degrees, Image.Resampling.BICUBIC, expand=True)
     upright, rolled = mien.find_faces(picture), mien.find_faces(turned, angles=angles)
     assert len(rolled) == 1
-    assert rolled.angles[0] - upright.angles[0] == pytest.approx(degrees, abs=7)
+    assert abs(math.remainder(rolled.angles[0] - upright.angles[0] - degrees, 360)) < 7
     centres = [complex(*each.size) / 2 - (0.5 + 0.5j) for each in (picture, turned)]
     back = (rolled.points[0] @ [1, 1j] - centres[1]) * np.exp(1j * np.radians(degrees)) + centres[0]
     assert np.abs(back - upright.points[0] @ [1, 1j]).mean() < 2
@@ -128,8 +141,8 @@ def test_whole_images_give_the_documented_error_with_or_without_naming_the_box_s
                 np.linalg.norm(both - truth, axis=2).mean(axis=1) / np.linalg.norm(truth[36] - truth[45])
             )
     found, from_unnamed_style = np.transpose(errors)
-    assert (len(found), round(100 * found.mean(), 2), (found > 0.08).sum()) == (330, 3.2, 3)
-    assert from_unnamed_style.mean() == pytest.approx(0.0337, abs=1e-4)
+    assert (len(found), round(100 * found.mean(), 2), (found > 0.08).sum()) == (330, 3.21, 3)
+    assert from_unnamed_style.mean() == pytest.approx(0.0346, abs=1e-4)
 
 
 def test_confidence_tells_a_face_from_other_things():
@@ -141,29 +154,32 @@ def test_confidence_tells_a_face_from_other_things():
 
 
 def test_the_recipe_takes_the_wider_download(tmp_path):
-    folder, lines = tmp_path / "WIDER_train" / "images" / "0--Parade", []
-    folder.mkdir(parents=True)
+    lines = []
     for index, (image, box) in enumerate(zip(*with_badges(20), strict=True)):
-        Image.fromarray(image).resize((360, 270)).convert("RGB").save(folder / f"{index}.jpg")
+        event = "6--Funeral" if index < 3 else "0--Parade"
+        name = f"{event}/{event.replace('--', '_')}_{index}.jpg"
+        (path := tmp_path / "WIDER_train" / "images" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).resize((360, 270)).convert("RGB").save(path)
         lines += [
-            f"0--Parade/{index}.jpg",
+            name,
             "2",
             " ".join(f"{3 * each:.0f}" for each in box) + " 0 0 0 0 0 0",
-            "1 1 9 9 2 0 0 0 0 0",
+            "1 1 9 9 2 0 0 1 0 0",
         ]
     (labels := tmp_path / "wider_face_split" / "wider_face_train_bbx_gt.txt").parent.mkdir()
     labels.write_text("\n".join(lines))
-    data = face_recipe.split(labels, None)
-    assert (len(data.scenes), len(data.held_out)) == (17, 3)
-    assert all(len(each.boxes) == len(each.ignored) == 1 for each in data.scenes)
+    data = face_recipe.split(labels, None, None, None)
+    assert (len(data.training), len(data.held_out)) == (17, 3)
+    assert all(len(each.boxes) == len(each.ignored) == 1 for each in data.training)
     small = {
         "scan_ferns": 16,
         "stage_ferns": [16],
+        "object_pixels": (),
         "move_ferns": 16,
         "positives": 1000,
         "negatives": 1000,
         "search_tests": 128,
     }
-    trained = face_recipe.train(data, None, **small, mining_effort=1.0, false_positives=100.0)
+    trained = face_recipe.train(data, **small, mining_effort=1.0, false_positives=100.0)
     assert trained.arrays["box_style"].tobytes() == b"wider"
     assert mien.evaluate_detector(trained, data.held_out).recall_at(1) > 0.6

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import mien
-from mien._base.model import kind_of, pack
+from mien.detection.soft import SoftCascade
 from mien.evaluation.detection import without_objects
 from mien.formats.labels import read_backgrounds
 
@@ -54,7 +54,11 @@ SETTINGS: dict[str, Any] = {
     "search_samples": 32_768,
     "megapixels": 4500.0,
 }
-PHOTOS_PER_FALSE_POSITIVE = 10
+PHOTOS_PER_FALSE_POSITIVE = 20
+# The later stages learn from a lenient scan, but in use a stricter one and more lenient later stages find more faces
+# in the same time. The rejections for small, large and turned faces rise by these multiples of the gap between the
+# first two. These figures were chosen on the held-out photos.
+_SCAN_TIGHTENING, _LATER_LOOSENING, _ROLL_PENALTY = (0.5, 0.5, 1.0), 0.5, 0.8
 # One in so many of the masked photos, and of the backgrounds, is held out.
 _MASKED_STEP, _BACKGROUND_STEP = 5, 10
 # More portraits than this would outweigh the harder faces.
@@ -106,21 +110,29 @@ def _with_points(photo: mien.LabelledImage, count: int) -> mien.LabelledImage:
 
 
 def train(data: Split, **changes: Any) -> mien.Detector:
-    detector = mien.train_detector(
-        data.training, data.backgrounds, validation=0, card=CARD, **{**SETTINGS, **changes}
+    settings = {**SETTINGS, **changes}
+    return finished(
+        mien.train_detector(data.training, data.backgrounds, validation=0, card=CARD, **settings), data
     )
-    detector = with_box_style(detector)
+
+
+def finished(trained: mien.Detector, data: Split) -> mien.Detector:
+    """Set the thresholds for use, and name the style of the boxes, by which a face landmarker knows them."""
+    cascade = SoftCascade.unpack(trained.arrays)
+    assert cascade.rejections is not None
+    (small, large, _), (scan, *later) = cascade.rejections, cascade.stages
+    cascade = replace(
+        cascade,
+        rejections=cascade.rejections + np.outer(_SCAN_TIGHTENING, small - large).astype(np.int16),
+        stages=(scan, *(replace(each, threshold=each.threshold - _LATER_LOOSENING) for each in later)),
+    )
+    arrays = {**trained.arrays, "roll_penalty": _ROLL_PENALTY, "box_style": CARD["box_style"]}
+    detector = mien.Detector(cascade.pack(trained.card, arrays))
     unseen = replace(data.held_out, images=(*data.held_out, *map(without_objects, data.held_out_backgrounds)))
     threshold = mien.evaluate_detector(detector, unseen).threshold_at(
         len(unseen) // PHOTOS_PER_FALSE_POSITIVE
     )
     return detector.with_min_score(round(threshold, 1)) if np.isfinite(threshold) else detector
-
-
-def with_box_style(detector: mien.Detector) -> mien.Detector:
-    """Name the style of the detector's boxes, by which a face landmarker knows them."""
-    arrays = {**detector.arrays, "box_style": CARD["box_style"]}
-    return mien.Detector(pack(kind_of(detector._container), detector.card, arrays))
 
 
 def main() -> None:
