@@ -76,8 +76,10 @@ class Split(NamedTuple):
 
 def is_held_out(photo: mien.LabelledImage) -> bool:
     """A file's name starts with the number of its kind of event. Every third kind from the sixth is held out."""
-    event = int(Path(str(photo.image)).name.partition("_")[0])
-    return event >= 6 and event % 3 == 0
+    event = Path(str(photo.image)).name.partition("_")[0]
+    if not event.isdecimal():
+        raise mien.DatasetError(f"{photo.image}: expected a name as in WIDER FACE, such as 0_Parade_1.jpg")
+    return int(event) >= 6 and int(event) % 3 == 0
 
 
 def split(wider: Path, masked: Path | None, portraits: Path | None, backgrounds: Path | None) -> Split:
